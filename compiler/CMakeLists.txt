@@ -1,0 +1,2 @@
+tessel_library(tessel_compiler)
+target_link_libraries(tessel_compiler PUBLIC tessel_runtime)

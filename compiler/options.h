@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace tessel {
+
+/// The choices that steer the stages after import. A module carries them, so a dumped stage compiles on alike.
+struct Options {
+  std::string target = "n150";  // "cpu", a built-in device, or the name in `device`
+  std::string device;           // the JSON description of a device that is not built in
+  std::string layout_policy = "greedy";
+  int64_t max_legal_layouts = 64;
+  std::string overrides;  // JSON
+  std::string weights = "bf16";
+  std::string activations = "bf16";
+  std::string fidelity;  // empty: the fastest that keeps models right
+
+  bool targets_cpu() const { return target == "cpu"; }
+
+  /// Calls `visit(name, field)` for each field; IR text is written and read through it.
+  template <class Self, class Visit>
+  static void for_each(Self& options, Visit visit) {
+    visit("target", options.target);
+    visit("device", options.device);
+    visit("layout_policy", options.layout_policy);
+    visit("max_legal_layouts", options.max_legal_layouts);
+    visit("overrides", options.overrides);
+    visit("weights", options.weights);
+    visit("activations", options.activations);
+    visit("fidelity", options.fidelity);
+  }
+};
+
+}  // namespace tessel

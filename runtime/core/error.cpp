@@ -1,0 +1,7 @@
+#include "runtime/core/error.h"
+
+namespace tessel {
+
+void throw_error(fmt::string_view format, fmt::format_args args) { throw Error(fmt::vformat(format, args)); }
+
+}  // namespace tessel
