@@ -1,0 +1,40 @@
+#pragma once
+
+#include "runtime/core/type.h"
+
+namespace tessel {
+
+/// One Tenstorrent chip, as TTNN sees it once it is open. Sizes of L1 are for each core.
+struct Device {
+  std::string name;
+  std::string arch;  // "wormhole_b0" or "blackhole"
+  Grid grid;
+  int64_t l1_bytes = 0;
+  int64_t l1_reserved_bytes = 0;  // at the bottom; circular buffers start above it
+  int64_t l1_small_bytes = 0;     // at the top, for the tables of convolutions and pools
+  int64_t l1_alignment = 0;       // of a page in L1
+  int64_t dram_alignment = 0;     // of a page in DRAM, and of every buffer
+  int64_t dram_banks = 0;
+  int64_t dram_bank_bytes = 0;
+  double dram_gb_per_s = 0;
+  double clock_ghz = 0;
+  double noc_bytes_per_cycle = 0;
+
+  /// Tensors lie in `[l1_reserved_bytes, l1_top())`.
+  int64_t l1_top() const { return l1_bytes - l1_small_bytes; }
+  int64_t l1_usable_bytes() const { return l1_top() - l1_reserved_bytes; }
+};
+
+/// Fails with the list of built-in devices if there is no such one.
+const Device& builtin_device(std::string_view name);
+
+/// Reads a JSON description. What it leaves out comes from the built-in device that its `base` names, or else from
+/// the first one with its `arch`.
+Device parse_device(std::string_view json);
+/// The whole description, on one line.
+std::string to_json(const Device& device);
+
+/// The device of a compilation: the description if there is one, and otherwise the built-in `target`.
+Device find_device(std::string_view target, std::string_view description);
+
+}  // namespace tessel
