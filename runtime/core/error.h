@@ -16,13 +16,13 @@ class Error : public std::runtime_error {
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throw_error(format, fmt::make_format_args(args...));
+  throw_error(format.get(), fmt::make_format_args(args...));
 }
 
 /// The arguments are evaluated even when the condition holds: use `fail` where they cost anything.
 template <class... Args>
 void require(bool condition, fmt::format_string<Args...> format, Args&&... args) {
-  if (!condition) throw_error(format, fmt::make_format_args(args...));
+  if (!condition) throw_error(format.get(), fmt::make_format_args(args...));
 }
 
 /// Runs `body`, and puts what `where` returns before the message of any error that it raises.

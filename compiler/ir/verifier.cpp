@@ -1,0 +1,99 @@
+#include "compiler/ir/verifier.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "compiler/ir/text.h"
+#include "runtime/core/error.h"
+
+namespace tessel {
+namespace {
+
+void expect_type(const TensorType& actual, const TensorType& expected, std::string_view what) {
+  require(actual.dtype == expected.dtype && actual.shape == expected.shape, "{} is {}, but should be {}", what, actual,
+          expected);
+}
+
+void expect_types(const Values& values, const Types& expected, std::string_view what) {
+  require(values.size() == expected.size(), "expected {} of {}, not {}", expected.size(), what, values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    require(static_cast<bool>(values[i]), "{} is absent", what);
+    expect_type(values[i].type(), expected[i], what);
+  }
+}
+
+class Verifier {
+ public:
+  Verifier(const Module& module, const Function& function) : module_(module), visible_(function.value_count()) {}
+
+  void check(const Block& block) {
+    show(block.arguments(), true);
+    for (Op* op = block.first(); op; op = op->next()) {
+      with_context([&] { return describe(*op); }, [&] { check(*op); });
+      show(op->results(), true);
+      for (Value freed : op->frees) require(visible_[freed.id()], "{} frees an undefined value", op->name());
+    }
+    show(block.arguments(), false);
+    for (Op* op = block.first(); op; op = op->next()) show(op->results(), false);
+  }
+
+ private:
+  void show(const Values& values, bool visible) {
+    for (Value value : values) visible_[value.id()] = visible;
+  }
+
+  void check(const Op& op) {
+    for (Value operand : op.operands())
+      require(!operand || visible_[operand.id()], "an operand is used before it is defined");
+    verify_types(op);
+    if (op.is("load_state") || op.is("store_state")) check_state(op);
+    if (op.body) check(*op.body);
+  }
+
+  void check_state(const Op& op) const {
+    auto state = std::ranges::find(module_.states, op.attrs.text("name"), &State::name);
+    if (state == module_.states.end()) fail("there is no state {}", quote(op.attrs.text("name")));
+    expect_type((op.results().empty() ? op.operand(0) : op.result()).type(), state->type, "the state's value");
+  }
+
+  const Module& module_;
+  std::vector<bool> visible_;
+};
+
+}  // namespace
+
+void verify_types(const Op& op) {
+  require(op.is("return") == !op.next(), "a block must end with its only return");
+  require(op.is("constant") == (op.weight != nullptr), "only a constant has a weight, and it needs one");
+  require(op.is("for") == (op.body != nullptr), "only a loop has a body, and it needs one");
+  if (op.is("return")) {
+    require(std::ranges::count(op.operands(), Value()) == 0, "a returned value is absent");
+    return;
+  }
+  Types expected = op.weight ? Types{op.weight->type} : infer_types(op, op.operands());
+  expect_types(op.results(), expected, "the result");
+  if (!op.body) return;
+  expect_types(op.body->results(), expected, "the body's result");
+  expected.insert(expected.begin(), {DType::I64, {}});
+  expect_types(op.body->arguments(), expected, "the body's argument");
+}
+
+Types infer_types(const OpCall& call, const Values& operands) {
+  std::vector<const TensorType*> types;
+  types.reserve(operands.size());
+  for (Value operand : operands) types.push_back(operand ? &operand.type() : nullptr);
+  return infer_types(call, OperandTypes(types));
+}
+
+void verify(const Module& module) {
+  std::unordered_set<std::string_view> names;
+  for (const Function& function : module.entries) {
+    if (!names.insert(function.name).second) fail("two entries are named {}", quote(function.name));
+    require(function.input_names.size() == function.body().arguments().size() &&
+                function.output_names.size() == function.body().results().size(),
+            "the entry {} must name each of its inputs and outputs", quote(function.name));
+    Verifier(module, function).check(function.body());
+  }
+}
+
+}  // namespace tessel

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/pipeline.h"
+
+namespace tessel {
+
+/// Folds constants, removes exporter clutter, and gives data movement one spelling, so that later passes see meaning.
+void simplify(Module& module, Remarks& remarks);
+
+/// The same for a pass that has left clutter of its own. All tensors must still be on the host.
+void simplify_function(Function& function);
+
+}  // namespace tessel

@@ -1,0 +1,57 @@
+#include "compiler/pipeline.h"
+
+#include <algorithm>
+
+#include "compiler/ir/verifier.h"
+#include "compiler/passes/simplify.h"
+#include "runtime/core/error.h"
+
+namespace tessel {
+namespace {
+
+// clang-format off
+const std::vector<Pass> kStages{
+    {"simplify", simplify,       "fold constants and remove exporter clutter"},
+};
+
+const std::vector<Pass> kOtherPasses{
+};
+// clang-format on
+
+std::string names(const std::vector<Pass>& passes) {
+  std::string text;
+  for (const Pass& pass : passes) text += fmt::format("\n  {:<16}{}", pass.name, pass.purpose);
+  return text;
+}
+
+}  // namespace
+
+std::span<const Pass> stages() { return kStages; }
+
+const Pass& find_pass(std::string_view name) {
+  for (const auto* passes : {&kStages, &kOtherPasses})
+    if (auto found = std::ranges::find(*passes, name, &Pass::name); found != passes->end()) return *found;
+  fail("there is no pass '{}'; the passes are:{}{}", name, names(kStages), names(kOtherPasses));
+}
+
+int64_t stage_number(std::string_view name) {
+  if (name == "import") return 0;
+  auto found = std::ranges::find(kStages, name, &Pass::name);
+  if (found == kStages.end()) fail("there is no stage '{}'; the stages are import, and then:{}", name, names(kStages));
+  return found - kStages.begin() + 1;
+}
+
+void run_pass(const Pass& pass, Module& module, Remarks& remarks) {
+  pass.run(module, remarks);
+  with_context([&] { return fmt::format("the pass '{}' left invalid IR", pass.name); }, [&] { verify(module); });
+}
+
+void run_stages(Module& module, std::string_view last, Remarks& remarks, const std::function<void()>& after_each) {
+  for (int64_t done = stage_number(module.stage); done < stage_number(last); ++done) {
+    run_pass(kStages[done], module, remarks);
+    module.stage = kStages[done].name;
+    after_each();
+  }
+}
+
+}  // namespace tessel
