@@ -41,10 +41,9 @@ class GraphBuilder:
         self.graph.input.append(helper.make_tensor_value_info(name, element, shape))
         return name
 
-    def output(self, name: str, value: str, shape: Sequence[int | str] | None = None) -> None:
-        """Declares an f32 result."""
+    def output(self, name: str, value: str, shape: Sequence[int | str], element: int = onnx.TensorProto.FLOAT) -> None:
         self.graph.node.append(helper.make_node("Identity", [value], [name], name))
-        self.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+        self.graph.output.append(helper.make_tensor_value_info(name, element, shape))
 
     def model(self) -> onnx.ModelProto:
         return helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8)
