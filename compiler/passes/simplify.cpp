@@ -1,10 +1,17 @@
 #include "compiler/passes/simplify.h"
 
-#include "compiler/ir/rewriter.h"
+#include "compiler/passes/simplify/rules.h"
 
 namespace tessel {
 
-void simplify_function(Function& function) { rewrite(function, {}); }
+Rules with_simplification(const Rules& rules) {
+  Rules all;
+  for (const Rules& family : {folding_rules(), algebra_rules(), movement_rules(), indexing_rules(), rules})
+    all.insert(all.end(), family.begin(), family.end());
+  return all;
+}
+
+void simplify_function(Function& function) { rewrite(function, with_simplification({})); }
 
 void simplify(Module& module, Remarks& /*remarks*/) {
   for (Function& function : module.entries) simplify_function(function);

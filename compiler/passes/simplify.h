@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/ir/rewriter.h"
 #include "compiler/pipeline.h"
 
 namespace tessel {
@@ -9,5 +10,8 @@ void simplify(Module& module, Remarks& remarks);
 
 /// The same for a pass that has left clutter of its own. All tensors must still be on the host.
 void simplify_function(Function& function);
+
+/// The rules of this pass, followed by `rules`.
+Rules with_simplification(const Rules& rules);
 
 }  // namespace tessel
