@@ -47,6 +47,9 @@ using OperandTypes = std::span<const TensorType* const>;
 using Types = std::vector<TensorType>;
 using Tensors = std::vector<Tensor>;
 
+/// Fills `results`, which the caller has allocated. `operands` is padded like `OperandTypes`.
+using Kernel = std::function<void(const OpCall&, std::span<const Tensor> operands, std::span<const Tensor> results)>;
+
 /// Everything about one op, written once: the verifier, the loader, constant folding and the executor all read it.
 struct OpDef {
   enum Trait : uint8_t {
@@ -54,6 +57,10 @@ struct OpDef {
     kCommutative = 2,
     kView = 4,      // the result is the first operand's data, unchanged
     kStateful = 8,  // reads or writes state: never folded or merged
+    // Callers may hand `run` results of any dtype. The registry converts them, so that a kernel sees the dtypes of its
+    // type rule, unless it has one of these:
+    kWide = 16,       // its operands and results are all f32, f64, i64 or u64, and the floats all alike
+    kAnyResult = 32,  // it converts for itself
   };
   static constexpr int kVariadic = -1;
 
@@ -65,8 +72,10 @@ struct OpDef {
   std::string_view ttnn{};
   /// The results' dtypes and shapes. Rejects, with the reason, all operands and attributes that `run` cannot take.
   std::function<Types(const OpCall&, OperandTypes)> infer{};
-  /// Fills `results`, which the caller has allocated. `operands` is padded like `OperandTypes`.
-  std::function<void(const OpCall&, std::span<const Tensor> operands, std::span<const Tensor> results)> run{};
+  Kernel run{};
+  /// Optional. Makes a kernel like `run` for one instruction whose second operand is a weight: the kernel may keep what
+  /// it derives from that weight, and from the shapes, for its later calls.
+  std::function<Kernel()> prepare{};
 
   bool has(Trait trait) const { return (traits & trait) != 0; }
 };

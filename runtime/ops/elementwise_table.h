@@ -1,0 +1,73 @@
+// Every elementwise op, as ROW(name, TTNN function, operand count, traits, formula over x, y and z).
+//
+// Whoever includes this file defines ROW, and the value type of x, y and z with its operators and primitive functions:
+// see kernels/scalar_loops.cpp and kernels/vector_loops.cpp. The traits are those of `Formula`.
+
+// clang-format off
+ROW("neg",           "neg",                 1, kNumbers, -x)
+ROW("abs",           "abs",                 1, kNumbers, abs(x))
+ROW("sign",          "sign",                1, kNumbers, select(x > 0, 1, select(x < 0, -1, x)))
+ROW("floor",         "floor",               1, kFloats,  floor(x))
+ROW("ceil",          "ceil",                1, kFloats,  ceil(x))
+ROW("round",         "round",               1, kFloats,  rint(x))
+ROW("reciprocal",    "reciprocal",          1, kFloats,  1 / x)
+ROW("sqrt",          "sqrt",                1, kFloats,  sqrt(x))
+ROW("rsqrt",         "rsqrt",               1, kFloats,  1 / sqrt(x))
+ROW("exp",           "exp",                 1, kFloats,  exp(x))
+ROW("log",           "log",                 1, kFloats,  log(x))
+ROW("erf",           "erf",                 1, kFloats,  erf(x))
+ROW("sin",           "sin",                 1, kFloats,  sin(x))
+ROW("cos",           "cos",                 1, kFloats,  cos(x))
+ROW("tan",           "tan",                 1, kFloats,  tan(x))
+ROW("asin",          "asin",                1, kFloats,  asin(x))
+ROW("acos",          "acos",                1, kFloats,  acos(x))
+ROW("atan",          "atan",                1, kFloats,  atan(x))
+ROW("sinh",          "sinh",                1, kFloats,  sinh(x))
+ROW("cosh",          "cosh",                1, kFloats,  cosh(x))
+ROW("tanh",          "tanh",                1, kFloats,  tanh(x))
+ROW("asinh",         "asinh",               1, kFloats,  asinh(x))
+ROW("acosh",         "acosh",               1, kFloats,  acosh(x))
+ROW("atanh",         "atanh",               1, kFloats,  atanh(x))
+
+ROW("relu",          "relu",                1, kNumbers, max(x, 0))
+ROW("relu6",         "relu6",               1, kNumbers, min(max(x, 0), 6))
+ROW("sigmoid",       "sigmoid",             1, kFloats,  1 / (1 + exp(-x)))
+ROW("silu",          "silu",                1, kFloats,  x / (1 + exp(-x)))
+ROW("gelu",          "gelu",                1, kFloats,  0.5 * x * (1 + erf(x * 0.7071067811865476)))
+ROW("gelu_tanh",     "",                    1, kFloats,  x / (1 + exp(-1.5957691216057308 * x * (1 + 0.044715 * x * x))))
+ROW("softplus",      "softplus",            1, kFloats,  max(x, 0) + log1p(exp(-abs(x))))  // exp cannot overflow
+ROW("hardsigmoid",   "hardsigmoid",         1, kFloats,  min(max(x + 3, 0), 6) / 6)
+ROW("hardswish",     "hardswish",           1, kFloats,  x * (min(max(x + 3, 0), 6) / 6))
+
+ROW("add",           "add",                 2, kAny | kCommutes, x + y)
+ROW("sub",           "subtract",            2, kAny,             x - y)
+ROW("mul",           "multiply",            2, kAny | kCommutes, x * y)
+ROW("div",           "divide",              2, kNumbers,         divide(x, y))
+ROW("pow",           "pow",                 2, kNumbers,         pow(x, y))
+ROW("maximum",       "maximum",             2, kAny | kCommutes, max(x, y))
+ROW("minimum",       "minimum",             2, kAny | kCommutes, min(x, y))
+ROW("fmod",          "fmod",                2, kNumbers,         fmod(x, y))
+ROW("mod",           "remainder",           2, kNumbers,         fmod(x, y) + select((fmod(x, y) != 0) & ((x < 0) ^ (y < 0)), y, 0))
+
+ROW("equal",         "eq",                  2, kAny | kPredicate | kCommutes, x == y)
+ROW("not_equal",     "ne",                  2, kAny | kPredicate | kCommutes, x != y)
+ROW("less",          "lt",                  2, kAny | kPredicate,             x < y)
+ROW("less_equal",    "le",                  2, kAny | kPredicate,             x <= y)
+ROW("greater",       "gt",                  2, kAny | kPredicate,             x > y)
+ROW("greater_equal", "ge",                  2, kAny | kPredicate,             x >= y)
+ROW("isnan",         "isnan",               1, kFloats | kPredicate,          x != x)
+ROW("isinf",         "isinf",               1, kFloats | kPredicate,          abs(x) == INFINITY)
+
+ROW("not",           "logical_not",         1, kLogic,             x == 0)
+ROW("and",           "logical_and",         2, kLogic | kCommutes, (x != 0) & (y != 0))
+ROW("or",            "logical_or",          2, kLogic | kCommutes, (x != 0) | (y != 0))
+ROW("xor",           "logical_xor",         2, kLogic | kCommutes, (x != 0) ^ (y != 0))
+ROW("where",         "where",               3, kAny | kCondition,  select(x != 0, y, z))
+
+ROW("bit_not",       "bitwise_not",         1, kIntegers,             ~x)
+ROW("bit_and",       "bitwise_and",         2, kIntegers | kCommutes, x & y)
+ROW("bit_or",        "bitwise_or",          2, kIntegers | kCommutes, x | y)
+ROW("bit_xor",       "bitwise_xor",         2, kIntegers | kCommutes, x ^ y)
+ROW("shift_left",    "bitwise_left_shift",  2, kIntegers,             shift_left(x, y))
+ROW("shift_right",   "bitwise_right_shift", 2, kIntegers,             shift_right(x, y))
+// clang-format on

@@ -1,0 +1,181 @@
+// Ops that move data to places known when the model is compiled.
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/core/convert.h"
+#include "runtime/kernels/strided.h"
+#include "runtime/ops/families.h"
+
+namespace tessel {
+namespace {
+
+Types infer_reshape(const OpCall& call, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  const Shape& shape = call.attrs.ints("shape");
+  check_shape(shape);
+  if (element_count(shape) != x.elements())
+    fail("cannot reshape {} to {}: they have {} and {} elements", x, to_string(shape), x.elements(),
+         element_count(shape));
+  return {{x.dtype, shape}};
+}
+
+void run_reshape(const OpCall&, TensorSpan operands, TensorSpan results) { convert(operands[0], results[0]); }
+
+Types infer_broadcast(const OpCall& call, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  const Shape& shape = call.attrs.ints("shape");
+  if (!broadcasts_to(x.shape, shape)) fail("cannot broadcast {} to {}", x, to_string(shape));
+  return {{x.dtype, shape}};
+}
+
+void run_broadcast(const OpCall&, TensorSpan operands, TensorSpan results) { broadcast(operands[0], results[0]); }
+
+Types infer_transpose(const OpCall& call, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  const Ints& perm = call.attrs.ints("perm");
+  if (!std::ranges::is_permutation(perm, int_range(0, x.rank())))
+    fail("cannot transpose {}: {} is not an order of its axes", x, to_string(perm));
+  return {{x.dtype, permuted(x.shape, perm)}};
+}
+
+void run_transpose(const OpCall& call, TensorSpan operands, TensorSpan results) {
+  transpose(operands[0], call.attrs.ints("perm"), results[0]);
+}
+
+Types infer_slice(const OpCall& call, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  const int64_t axis = axis_of(call, x), size = size_attribute(call, "size");
+  const int64_t start = call.attrs.integer("start"), step = call.attrs.integer("step", 1);
+  const auto inside = [&](__int128_t index) { return index >= 0 && index < x.shape[axis]; };
+  require(step != 0, "the step of a slice cannot be 0");
+  require(size == 0 || (inside(start) && inside(start + __int128_t{step} * (size - 1))),
+          "{} elements from {} in steps of {} do not fit in axis {} of {}", size, start, step, axis, x);
+  return {resized(x, axis, size)};
+}
+
+void run_slice(const OpCall& call, TensorSpan operands, TensorSpan results) {
+  const Tensor& x = operands[0];
+  const int64_t axis = call.attrs.integer("axis");
+  Ints strides = row_major_strides(x.shape());
+  const int64_t first = call.attrs.integer("start") * strides[axis];
+  strides[axis] *= call.attrs.integer("step", 1);
+  Strided(results[0].shape(), strides).read_all(x.data() + first * element_bytes(x.dtype()), results[0]);
+}
+
+/// Whether two shapes can differ on `axis` alone.
+bool agree_off_axis(const TensorType& a, const TensorType& b, int64_t axis) {
+  return a.rank() == b.rank() && resized(a, axis, b.shape[axis]).shape == b.shape;
+}
+
+Types infer_concat(const OpCall& call, OperandTypes operands) {
+  const TensorType& first = *operands[0];
+  const int64_t axis = axis_of(call, first);
+  int64_t size = 0;
+  for (const TensorType* part : operands) {
+    require_same_kind(first, *part);
+    require(agree_off_axis(first, *part, axis), "cannot join {} and {} on axis {}: their other sizes differ", first,
+            *part, axis);
+    size = std::min(size + part->shape[axis], kMaxElements + 1);
+  }
+  return {resized(first, axis, size)};
+}
+
+void run_concat(const OpCall& call, TensorSpan operands, TensorSpan results) {
+  const int64_t axis = call.attrs.integer("axis");
+  int64_t start = 0;
+  for (const Tensor& part : operands) {
+    write_slice(part.to(results[0].dtype()), axis, start, results[0]);
+    start += part.dim(axis);
+  }
+}
+
+Types infer_pad(const OpCall& call, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  const int64_t axis = axis_of(call, x);
+  number_attribute(call, "value");
+  return {resized(x, axis, size_attribute(call, "before") + x.shape[axis] + size_attribute(call, "after"))};
+}
+
+void run_pad(const OpCall& call, TensorSpan operands, TensorSpan results) {
+  broadcast(number_attribute(call, "value"), results[0]);
+  write_slice(operands[0], call.attrs.integer("axis"), call.attrs.integer("before"), results[0]);
+}
+
+Types infer_iota(const OpCall& call, OperandTypes) { return {{DType::I64, {size_attribute(call, "size")}}}; }
+
+void run_iota(const OpCall&, TensorSpan, TensorSpan results) {
+  std::iota(results[0].data<int64_t>(), results[0].data<int64_t>() + results[0].elements(), int64_t{0});
+}
+
+Types infer_update_slice(const OpCall& call, OperandTypes operands) {
+  const TensorType &x = *operands[0], &update = *operands[1], &start = *operands[2];
+  const int64_t axis = axis_of(call, x);
+  require_same_kind(x, update);
+  require(agree_off_axis(x, update, axis) && update.shape[axis] <= x.shape[axis],
+          "cannot write {} into {} along axis {}", update, x, axis);
+  require(is_integer(start.dtype) && start.elements() == 1, "the start must be one integer, but is {}", start);
+  return {x};
+}
+
+/// The result may be the first operand itself, and then only the update is copied.
+void run_update_slice(const OpCall& call, TensorSpan operands, TensorSpan results) {
+  const Tensor &x = operands[0], &update = operands[1];
+  const int64_t axis = call.attrs.integer("axis"), start = operands[2].ints()[0];
+  require(start >= 0 && start <= x.dim(axis) - update.dim(axis), "{} elements from {} on do not fit in axis {} of {}",
+          update.dim(axis), start, axis, x.type());
+  convert(x, results[0]);
+  write_slice(update.to(x.dtype()), axis, start, results[0]);
+}
+
+Types infer_split_heads(const OpCall& call, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  require_rank(x, 3, "the input");
+  const int64_t heads = size_attribute(call, "heads", 1), kv_heads = size_attribute(call, "kv_heads", 1);
+  const int64_t total = heads + 2 * kv_heads;
+  require(x.dim(2) % total == 0, "the last axis of {} does not divide into {} heads", x, total);
+  const TensorType q{x.dtype, {x.dim(0), heads, x.dim(1), x.dim(2) / total}};
+  return {q, resized(q, 1, kv_heads), resized(q, 1, kv_heads)};
+}
+
+void run_split_heads(const OpCall&, TensorSpan operands, TensorSpan results) {
+  const Tensor& x = operands[0];
+  const int64_t head_size = results[0].dim(3);
+  const std::byte* source = x.data();
+  for (const Tensor& result : results) {
+    Strided(result.shape(), {x.dim(1) * x.dim(2), head_size, x.dim(2), 1}).read_all(source, result);
+    source += result.dim(1) * head_size * element_bytes(x.dtype());
+  }
+}
+
+Types infer_concat_heads(const OpCall&, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  require_rank(x, 4, "the input");
+  return {{x.dtype, {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)}}};
+}
+
+void run_concat_heads(const OpCall&, TensorSpan operands, TensorSpan results) {
+  transpose(operands[0], {0, 2, 1, 3}, results[0]);
+}
+
+}  // namespace
+
+void add_movement_ops(std::vector<OpDef>& ops) {
+  ops.push_back(
+      {.name = "reshape", .traits = OpDef::kView | OpDef::kAnyResult, .infer = infer_reshape, .run = run_reshape});
+  ops.push_back({.name = "broadcast", .infer = infer_broadcast, .run = run_broadcast});
+  ops.push_back({.name = "transpose", .infer = infer_transpose, .run = run_transpose});
+  ops.push_back({.name = "slice", .infer = infer_slice, .run = run_slice});
+  ops.push_back({.name = "concat", .max_operands = OpDef::kVariadic, .infer = infer_concat, .run = run_concat});
+  ops.push_back({.name = "pad", .infer = infer_pad, .run = run_pad});
+  ops.push_back({.name = "iota", .min_operands = 0, .max_operands = 0, .infer = infer_iota, .run = run_iota});
+  ops.push_back({.name = "update_slice",
+                 .min_operands = 3,
+                 .max_operands = 3,
+                 .infer = infer_update_slice,
+                 .run = run_update_slice});
+  ops.push_back({.name = "split_heads", .infer = infer_split_heads, .run = run_split_heads});
+  ops.push_back({.name = "concat_heads", .infer = infer_concat_heads, .run = run_concat_heads});
+}
+
+}  // namespace tessel
