@@ -200,7 +200,7 @@ std::vector<Move> View::spell() const {
   // Cut each axis where repeating starts or ends, so that whole axes can be broadcast.
   std::vector<Factors> small;
   Shape full;
-  for (const Factors& axis : axes().value_or(std::vector{factors})) {
+  for (const Factors& axis : axes().value_or(std::vector<Factors>(1, factors))) {
     if (axis.empty()) small.emplace_back(), full.push_back(1);
     for (size_t i = 0; i < axis.size(); ++i) {
       if (i == 0 || repeats(axis[i]) != repeats(axis[i - 1])) small.emplace_back(), full.push_back(1);
