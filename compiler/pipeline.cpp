@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/verifier.h"
+#include "compiler/lower/lower.h"
 #include "compiler/passes/simplify.h"
 #include "runtime/core/error.h"
 
@@ -12,6 +13,7 @@ namespace {
 // clang-format off
 const std::vector<Pass> kStages{
     {"simplify", simplify,       "fold constants and remove exporter clutter"},
+    {"lower",    lower,          "keep only the ops and dtypes that the target has"},
 };
 
 const std::vector<Pass> kOtherPasses{

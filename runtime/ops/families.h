@@ -11,6 +11,8 @@ void add_elementwise_ops(std::vector<OpDef>& ops);
 void add_movement_ops(std::vector<OpDef>& ops);
 void add_indexing_ops(std::vector<OpDef>& ops);
 void add_reduction_ops(std::vector<OpDef>& ops);
+void add_device_transfer_ops(std::vector<OpDef>& ops);
+void add_device_layer_ops(std::vector<OpDef>& ops);
 
 using TensorSpan = std::span<const Tensor>;
 

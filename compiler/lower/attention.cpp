@@ -1,0 +1,202 @@
+// Attention within the limits of TTNN's two kernels.
+
+#include "compiler/ops/attention.h"
+
+#include <bit>
+#include <cmath>
+
+#include "compiler/ir/constants.h"
+#include "compiler/ir/text.h"
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/steps.h"
+#include "compiler/ops/build.h"
+#include "runtime/core/error.h"
+
+namespace tessel {
+namespace {
+
+// TTNN divides a mask by the scale, and a row of -inf gives garbage. So values below the knee are squeezed, keeping
+// their order, and -inf becomes the floor. A row whose keys are all masked then still picks the keys that it did.
+constexpr double kKnee = -1e30;
+constexpr double kSqueeze = 1.0 / 65536;
+constexpr double kFloor = -2e34;
+/// A sink between the floor and every finite mask takes all the weight of a row of -inf, and none of any other.
+constexpr double kGuard = kFloor / 2;
+/// The smallest scale that leaves the floor finite.
+constexpr double kMinScale = 1.0 / 8192;
+/// No score makes up for a mask this low.
+constexpr double kHidden = -1e4;
+constexpr int kMaxDepth = 16;
+
+/// An additive mask as TTNN can take it. Constant branches are done apart, so that they cost nothing at run time.
+Value compress(Value mask, int depth = kMaxDepth) {
+  if (const Op* choice = mask.defined_by("where"); choice && depth > 0)
+    return where(choice->operand(0), compress(choice->operand(1), depth - 1), compress(choice->operand(2), depth - 1));
+  if (const Op* view = mask.defined_by("reshape"); view && depth > 0)
+    return reshape(compress(view->operand(0), depth - 1), mask.shape());
+  mask = cast(mask, DType::F32);
+  return cast(maximum(maximum(mask, mask * kSqueeze + kKnee), scalar_like(mask, kFloor)), DType::BF16);
+}
+
+/// A bound on the size of a value's elements; infinite if none is known.
+double magnitude(Value value, int depth = kMaxDepth) {
+  if (const std::optional<double> number = scalar_value(value)) return std::abs(*number);
+  if (!is_float(value.dtype())) return value.dtype() == DType::Bool ? 1 : 0x1p64;
+  const Op* op = value.op();
+  if (!op || depth == 0) return INFINITY;
+  const auto of = [&](size_t operand) { return magnitude(op->operand(operand), depth - 1); };
+  if (op->is("where")) return std::max(of(1), of(2));
+  if (is_any(*op, {"reshape", "transpose", "broadcast", "slice"})) return of(0);
+  return op->is("cast") && value.dtype() == DType::F32 ? of(0) : INFINITY;
+}
+
+bool band_keeps_a_key_in_each_row(const Attention& a) {
+  const int64_t low = a.band_low.value_or(-a.queries()), high = a.band_high.value_or(a.keys());
+  return !a.banded() || (!a.position && low <= high && high >= 0 && a.queries() - 1 + low < a.keys());
+}
+
+/// Drops the sides of the band that hide no key, and a fill outside it that is as good as -inf.
+void trim_band(Attention& a) {
+  if (a.position) return;
+  if (a.band_low && *a.band_low <= 1 - a.queries()) a.band_low.reset();
+  if (a.band_high && *a.band_high >= a.keys() - 1) a.band_high.reset();
+  const bool hides = a.outside && scalar_value(a.outside).value_or(0) <= kHidden;
+  if (!a.banded() || (hides && !a.bias && band_keeps_a_key_in_each_row(a))) a.outside = {};
+}
+
+/// Whether `is_causal` and `sliding_window_size` can say it.
+bool kernel_has_band(const Attention& a) {
+  if (a.outside || a.position || a.queries() != a.keys() || !a.band_high) return false;
+  return *a.band_high == 0 ? a.band_low.value_or(0) <= 0 : *a.band_high > 0 && a.band_low == -*a.band_high;
+}
+
+/// Leaves one bf16 `bias` as the only mask.
+void merge_masks(Attention& a) {
+  const bool rows_may_die = !band_keeps_a_key_in_each_row(a) || (a.bias && std::isinf(magnitude(a.bias)));
+  if (a.zero_dead_rows && rows_may_die && !a.sink)
+    a.sink = reshape(Builder::of(a.q).scalar(DType::BF16, kGuard), {1, 1, 1, 1});
+  if (const Value mask = a.build_mask()) a.bias = compress(mask);
+  a.outside = a.position = {};
+  a.band_low = a.band_high = std::nullopt;
+}
+
+/// Multiplies the first `columns` channels of `x` by changing the weights behind it, if only one op reads it.
+bool scale_weights(Value x, double scale, int64_t columns) {
+  Op* op = x.op();
+  if (!op || !x.only_user()) return false;
+  const Value source = op->operand(0);
+  if (columns == x.dim(-1) && is_any(*op, {"reshape", "transpose", "rotary"}))
+    return source.rank() > 0 && scale_weights(source, scale, source.dim(-1));
+  if (op->is("split_heads") && x == op->result(0) && columns == x.dim(-1))
+    return scale_weights(source, scale, x.dim(1) * x.dim(3));
+  if (!is_any(*op, {"linear", "layer_norm", "rms_norm"}) || op->attrs.has("activation")) return false;
+  if (!op->operand(1) || !op->operand(1).weight()) return false;
+  Builder builder(*op);
+  std::vector<double> factors(x.dim(-1), 1);
+  std::fill_n(factors.begin(), columns, scale);
+  const Value row = builder.constant(Tensor::from_reals(DType::F32, {x.dim(-1)}, factors));
+  for (const size_t i : {1, 2})
+    if (op->operand(i)) op->set_operand(i, cast(op->operand(i), DType::F32) * row);
+  return true;
+}
+
+/// With a scale of 1, the kernels' differing ways with masks and sinks agree, and none has to divide its mask.
+void scale_queries(Attention& a) {
+  a.q = a.q * a.scale;
+  a.scale = 1;
+}
+
+Value pad_to(Value x, int64_t axis, int64_t size, double value = 0) {
+  return pad(x, axis, 0, size - x.dim(axis), value);
+}
+
+Value build_decode(Attention a) {
+  const int64_t batch = a.q.dim(0), heads = a.q.dim(1), keys = round_up(a.keys(), kTile);
+  if (a.bias || a.sink) scale_queries(a);
+  Value mask = a.bias;
+  if (!mask && keys != a.keys()) mask = reshape(Builder::of(a.q).scalar(DType::BF16, 0), {1, 1, 1, 1});
+  if (mask) {
+    mask = broadcast(swap_axes(mask, 1, 2), {mask.dim(0), 1, mask.dim(1), a.keys()});
+    mask = broadcast(pad_to(mask, 3, keys, 1.5 * kFloor), {mask.dim(0), 1, heads, keys});
+  }
+  const Value sink = a.sink ? broadcast(reshape(a.sink, {a.sink.dim(1), 1}), {heads, kTile}) : Value();
+  const Value q = reshape(a.q, {1, batch, heads, a.q.dim(3)});
+  const Value result = emit("sdpa_decode", {q, pad_to(a.k, 2, keys), pad_to(a.v, 2, keys), mask, sink},
+                            {{"scale", a.scale}, {"source", a.source}});
+  return reshape(result, a.q.shape());
+}
+
+bool fits_decode_kernel(const Attention& a, const Device& device) {
+  // The kernel gives each batch entry a core, and steps through Q's tiles in powers of two.
+  const auto tiles = static_cast<uint64_t>(ceil_div(a.q.dim(1), kTile) * a.q.dim(3) / kTile);
+  return a.queries() == 1 && a.q.dim(0) <= device.grid.cores() && (tiles >= 8 || std::has_single_bit(tiles));
+}
+
+std::string_view why_decomposed(const Attention& a) {
+  if (a.softcap != 0) return "TTNN's attention has no softcap";
+  if (a.keep) return "TTNN's attention cannot multiply scores by a mask";
+  if (a.sink && a.sink.elements() != a.sink.dim(1)) return "TTNN's attention takes only one sink for each head";
+  if (a.q.elements() == 0 || a.v.elements() == 0) return "a tensor is empty";
+  return {};
+}
+
+Value lower_block(Attention a, const Device& device, AttentionRecord& record) {
+  record.why = why_decomposed(a);
+  if (!record.why.empty() || a.bias || !kernel_has_band(a)) merge_masks(a);
+  a.zero_dead_rows = false;
+  if (!record.why.empty()) {
+    record.lowered_as = "decomposed";
+    return a.build_decomposed();
+  }
+  if (a.scale != 1 && scale_weights(a.q, a.scale, a.q.dim(3))) a.scale = 1;
+  if (a.sink || a.scale < kMinScale) scale_queries(a);
+  const int64_t value_width = a.v.dim(3), width = round_up(std::max(a.q.dim(3), value_width), kTile);
+  for (Value* operand : {&a.q, &a.k, &a.v}) *operand = pad_to(*operand, 3, width);
+  const bool decode = fits_decode_kernel(a, device);
+  record.lowered_as = decode ? "sdpa_decode" : "sdpa";
+  return slice(decode ? build_decode(a) : a.build(), 3, 0, value_width);
+}
+
+/// The inputs that a value is computed from, as quoted names.
+std::string inputs_behind(Value root, const Function& function) {
+  std::unordered_set<Value> seen{root};
+  for (Values pending{root}; !pending.empty();) {
+    const Op* op = pending.back().op();
+    pending.pop_back();
+    for (Value operand : op ? op->operands() : Values())
+      if (operand && seen.insert(operand).second) pending.push_back(operand);
+  }
+  std::string names;
+  for (size_t i = 0; i < function.input_names.size(); ++i)
+    if (seen.contains(function.body().arguments()[i]))
+      names += (names.empty() ? "" : " and ") + quote(function.input_names[i]);
+  return names;
+}
+
+}  // namespace
+
+void lower_attention(Function& function, const Device& device, Remarks& remarks) {
+  auto record = function.attention.begin();
+  for (Op* op : function.all_ops()) {
+    if (!op->is("sdpa")) continue;
+    const Builder builder(*op);
+    Attention block = Attention::of(*op);
+    trim_band(block);
+    op->result().replace_uses_with(lower_block(block, device, *record));
+    op->erase();
+
+    block.outside = {};
+    if (!record->why.empty()) {
+      remarks.push_back(fmt::format("{} is decomposed again, because {}", quote(block.source), record->why));
+    } else if (block.bias && block.bias.dim(1) * block.bias.dim(2) == 1 && block.causal() && kernel_has_band(block)) {
+      if (const std::string inputs = inputs_behind(block.bias, function); !inputs.empty())
+        remarks.push_back(
+            fmt::format("{} is causal but gets a full mask; binding {} (--bind) to a value that hides no "
+                        "key would enable TTNN's causal kernel",
+                        quote(block.source), inputs));
+    }
+    ++record;
+  }
+}
+
+}  // namespace tessel

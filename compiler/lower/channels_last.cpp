@@ -1,0 +1,181 @@
+// The device's convolutions and pools work on channels-last images, flattened to one row for each pixel. The ops
+// between them are rewritten to work on that form too, so that a network converts its images once.
+
+#include <unordered_map>
+
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/steps.h"
+#include "compiler/ops/build.h"
+#include "runtime/core/error.h"
+
+namespace tessel {
+namespace {
+
+/// The permutation that takes channels-first to channels-last.
+Ints channel_to_back(int64_t rank) {
+  Ints permutation = int_range(1, rank + 1);
+  permutation.front() = 0;
+  permutation.back() = 1;
+  return permutation;
+}
+
+int64_t pixels(const Shape& channels_first) { return element_count(std::span(channels_first).subspan(2)); }
+
+/// A window attribute of a one-dimensional op, as that of an image with one row.
+Ints two_entries(Ints values, int64_t neutral) {
+  values.insert(values.begin(), 2 - values.size(), neutral);
+  return values;
+}
+
+Ints spatial_sizes(Value x) { return two_entries({x.shape().begin() + 2, x.shape().end()}, 1); }
+
+Attributes window_attributes(const Op& op) {
+  const Ints image = spatial_sizes(op.operand(0));
+  Attributes attrs{{"image", Ints{op.operand(0).dim(0), image[0], image[1]}}};
+  for (const char* name : {"kernel", "strides", "dilations"})
+    if (op.attrs.has(name)) attrs.set({name, two_entries(op.attrs.ints(name), 1)});
+  for (const char* name : {"pads_before", "pads_after"}) attrs.set({name, two_entries(op.attrs.ints(name), 0)});
+  return attrs;
+}
+
+class ChannelsLast {
+ public:
+  void convert(Op& op) {
+    const Builder builder(op);
+    const Value converted = converted_result(op);
+    if (!converted) return;
+    const Value result = op.result();
+    const Ints to_back = channel_to_back(result.rank());
+    const Value restored =
+        transpose(reshape(converted, permuted(result.shape(), to_back)), inverse_permutation(to_back));
+    result.replace_uses_with(restored);
+    images_[restored] = converted;
+  }
+
+ private:
+  /// The op's result with channels last, in any shape; absent if the op is better left as it is.
+  Value converted_result(const Op& op) {
+    if (op.results().size() != 1 || op.result().rank() < 3 || op.result().elements() == 0) return {};
+    if (op.is("conv") && is_float(op.result().dtype())) return convolution(op);
+    if (is_any(op, {"max_pool", "avg_pool"})) return pool(op);
+    const auto is_image = [&](Value x) { return images_.contains(x) && x.rank() == op.result().rank(); };
+    if (std::ranges::none_of(op.operands(), is_image)) return {};
+    if (op.def->has(OpDef::kElementwise)) return elementwise(op);
+    if (is_reduction(op)) return reduction(op);
+    if (is_any(op, {"concat", "slice", "pad", "softmax"})) return along_axis(op);
+    if (op.is("gather") && op.operand(1).rank() == 1) return along_axis(op);
+    return {};
+  }
+
+  /// `[N,H,W,C]`.
+  Value image(Value x, int64_t rank) {
+    const Shape first = padded_to_rank(x.shape(), rank);
+    const auto known = images_.find(x);
+    if (known != images_.end() && x.rank() == rank)
+      return reshape(known->second, permuted(first, channel_to_back(rank)));
+    return transpose(reshape(x, first), channel_to_back(rank));
+  }
+
+  /// `[N,1,H*W,C]` if `per_image`, and otherwise `[1,1,N*H*W,C]`.
+  Value rows(Value x, int64_t rank, bool per_image = false) {
+    const Shape first = padded_to_rank(x.shape(), rank);
+    const int64_t images = per_image ? first[0] : 1;
+    const auto known = images_.find(x);
+    return reshape(known != images_.end() && x.rank() == rank ? known->second : image(x, rank),
+                   {images, 1, first[0] / images * pixels(first), first[1]});
+  }
+
+  Value convolution(const Op& op) {
+    const Value x = op.operand(0);
+    const int64_t outputs = op.result().dim(1), groups = op.attrs.integer("groups", 1);
+    const Ints kernel = spatial_sizes(op.operand(1)), none{0, 0};
+    const Value weight = reshape(op.operand(1), {outputs, x.dim(1) / groups, kernel[0], kernel[1]});
+    Attributes attrs = window_attributes(op);
+    if (groups == 1 && attrs.ints("strides") == kernel && attrs.ints("dilations") == Ints{1, 1} &&
+        attrs.ints("pads_before") == none && attrs.ints("pads_after") == none)
+      return patch_product(op, weight);
+
+    const std::string_view activation = op.attrs.text("activation", "");
+    const bool fused = activation == "relu" || activation == "relu6";
+    if (fused) attrs.set({"activation", activation});
+    const Value bias = op.operand(2) ? reshape(op.operand(2), {1, 1, 1, outputs}) : Value();
+    const Value result = emit("conv2d", {rows(x, x.rank()), weight, bias}, attrs.set({"groups", groups}));
+    return fused || activation.empty() ? result : emit(activation, {result});
+  }
+
+  /// Windows that do not overlap are the rows of a matrix.
+  Value patch_product(const Op& op, Value weight) {
+    const Value x = op.operand(0);
+    const int64_t batch = x.dim(0), channels = x.dim(1), high = weight.dim(2), wide = weight.dim(3);
+    const Ints size = spatial_sizes(x), grid = spatial_sizes(op.result());
+    Value patches = rows(x, x.rank());
+    if (high * wide > 1) {
+      patches = reshape(image(x, x.rank()), {batch, size[0], size[1], channels});
+      patches = slice(slice(patches, 1, 0, grid[0] * high), 2, 0, grid[1] * wide);
+      patches = swap_axes(reshape(patches, {batch * grid[0], high, grid[1], wide * channels}), 1, 2);
+      patches = reshape(patches, {1, 1, batch * grid[0] * grid[1], high * wide * channels});
+    }
+    weight = reshape(transpose(weight, {2, 3, 1, 0}), {patches.dim(3), weight.dim(0)});
+    Attributes attrs;
+    if (op.attrs.has("activation")) attrs.set({"activation", op.attrs.text("activation")});
+    return emit("linear", {patches, weight, op.operand(2)}, attrs);
+  }
+
+  Value pool(const Op& op) {
+    const Value x = op.operand(0);
+    Attributes attrs = window_attributes(op);
+    Ints after = attrs.ints("pads_after");  // grows by what `ceil_mode` adds
+    for (const int i : {0, 1}) {
+      const int64_t reach = (spatial_sizes(op.result())[i] - 1) * attrs.ints("strides")[i] +
+                            (attrs.ints("kernel")[i] - 1) * attrs.ints("dilations")[i] + 1;
+      after[i] = std::max(after[i], reach - attrs.ints("pads_before")[i] - spatial_sizes(x)[i]);
+    }
+    attrs.set({"pads_after", after});
+    if (op.attrs.flag("count_pads")) attrs.set({"count_pads", 1});
+    return emit(fmt::format("{}2d", op.name()), {rows(x, x.rank())}, attrs);
+  }
+
+  /// Uses the flattest form in which the operands still broadcast.
+  Value elementwise(const Op& op) {
+    const Shape& shape = op.result().shape();
+    const int64_t rank = std::ssize(shape);
+    bool flat = true, flat_per_image = true;
+    for (Value operand : op.operands()) {
+      const Shape own = padded_to_rank(operand.shape(), rank);
+      flat &= own[0] * pixels(own) == 1 || own[0] * pixels(own) == shape[0] * pixels(shape);
+      flat_per_image &= pixels(own) == 1 || pixels(own) == pixels(shape);
+    }
+    Values operands;
+    for (Value x : op.operands()) operands.push_back(flat_per_image ? rows(x, rank, !flat) : image(x, rank));
+    return emit(op.name(), operands, op.attrs);
+  }
+
+  Value reduction(const Op& op) {
+    const Value x = op.operand(0);
+    Ints axes = op.attrs.ints("axes");
+    if (axes == int_range(2, x.rank())) return emit(op.name(), {rows(x, x.rank(), true)}, {{"axes", Ints{2}}});
+    for (int64_t& axis : axes) axis = inverse_permutation(channel_to_back(x.rank()))[axis];
+    std::ranges::sort(axes);
+    return emit(op.name(), {image(x, x.rank())}, {{"axes", axes}});
+  }
+
+  Value along_axis(const Op& op) {
+    const int64_t rank = op.result().rank(), axis = op.attrs.integer("axis");
+    Values operands = op.operands();
+    for (Value& x : std::span(operands).first(op.is("gather") ? 1 : operands.size()))
+      x = axis == 1 ? rows(x, rank) : image(x, rank);
+    const int64_t moved = axis == 1 ? 3 : inverse_permutation(channel_to_back(rank))[axis];
+    return emit(op.name(), operands, op.attrs.with({"axis", moved}));
+  }
+
+  std::unordered_map<Value, Value> images_;  // channels-first values, and the channels-last ones that they restore
+};
+
+}  // namespace
+
+void make_channels_last(Function& function) {
+  ChannelsLast converter;
+  for (Op* op : function.body().ops()) converter.convert(*op);
+}
+
+}  // namespace tessel

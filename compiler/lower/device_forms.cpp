@@ -1,0 +1,44 @@
+#include "compiler/lower/device_forms.h"
+
+namespace tessel {
+namespace {
+
+constexpr int64_t kMaxDeviceRank = 8;
+
+bool is_layer(const Op& op) {
+  return is_any(op, {"matmul", "linear", "softmax", "layer_norm", "rms_norm", "rotary", "split_heads", "concat_heads",
+                     "sdpa", "sdpa_decode", "conv2d", "max_pool2d", "avg_pool2d"});
+}
+
+bool takes_integers(const Op& op) {
+  if (!op.def->has(OpDef::kElementwise)) return !is_layer(op) && !op.is("reduce_mean");
+  return op.operands().size() > 1 ? !op.is("pow") : is_any(op, {"cast", "neg", "abs", "relu", "not", "bit_not"});
+}
+
+/// The device has only i32, which neither wraps where a narrower type does nor holds a wider unsigned one.
+bool depends_on_integer_width(const Op& op) {
+  const DType from = op.operand(0).dtype(), to = op.result().dtype();
+  if (!is_integer(from) || !is_integer(to) || to == DType::I32 || to == DType::I64) return false;
+  if (op.is("cast")) return is_signed(from) || element_bytes(from) >= element_bytes(to);
+  return is_any(op, {"add", "sub", "mul", "neg", "abs", "bit_not", "shift_left", "reduce_sum", "cumsum"});
+}
+
+}  // namespace
+
+std::string_view why_no_device_form(const Op& op) {
+  const bool elementwise =
+      op.def->has(OpDef::kElementwise) && (!op.def->ttnn.empty() || is_any(op, {"cast", "gelu_tanh"}));
+  if (!elementwise && !moves_data(op) && !is_reduction(op) && !is_gather(op) && !is_layer(op) &&
+      !is_any(op, {"cumsum", "argmax", "embedding"}))
+    return "TTNN has no such op";
+  for (const Values* values : {&op.operands(), &op.results()})
+    for (Value value : *values) {
+      if (value && value.elements() == 0) return "a tensor is empty";
+      if (value && value.rank() > kMaxDeviceRank) return "a tensor has more than 8 axes";
+    }
+  if (!is_float(op.operand(0).dtype()) && !takes_integers(op)) return "TTNN has it only for floats";
+  if (depends_on_integer_width(op)) return "the device has no integers of that width";
+  return {};
+}
+
+}  // namespace tessel

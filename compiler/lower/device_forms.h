@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+
+#include "compiler/ir/ir.h"
+
+namespace tessel {
+
+inline bool is_any(const Op& op, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, op.name()) != 0;
+}
+
+inline bool moves_data(const Op& op) {
+  return is_any(op, {"reshape", "transpose", "broadcast", "slice", "concat", "pad"});
+}
+inline bool is_reduction(const Op& op) { return is_any(op, {"reduce_sum", "reduce_mean", "reduce_max", "reduce_min"}); }
+inline bool is_gather(const Op& op) { return is_any(op, {"gather", "gather_elements"}); }
+
+/// Why no TTNN call computes an op that the lowering rules have left; empty if one does.
+std::string_view why_no_device_form(const Op& op);
+
+}  // namespace tessel

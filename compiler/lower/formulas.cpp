@@ -1,0 +1,166 @@
+// The cases of arithmetic and layers that TTNN's ops do not take, spelled with the cases that they do.
+
+#include <utility>
+
+#include "compiler/ir/constants.h"
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/steps.h"
+#include "compiler/ops/build.h"
+
+namespace tessel {
+namespace {
+
+constexpr int64_t kBroadcastAxes = 5;
+
+/// The op again on other operands; absent if they are the same.
+Value rebuilt(const Op& op, Values operands) {
+  while (!operands.back()) operands.pop_back();
+  return operands == op.operands() ? Value() : emit(op.name(), operands, op.attrs);
+}
+
+Value as_row(Value x) { return x ? reshape(x, {1, x.elements()}) : x; }
+
+Value broadcast_leading_axes(Op& op) {
+  const Shape& shape = op.result().shape();
+  const int64_t leading = std::ssize(shape) - kBroadcastAxes;
+  if (leading <= 0) return {};
+  Values operands = op.operands();
+  for (Value& x : operands) {
+    if (x.elements() == 1 && x.weight() && operands.size() == 2 && x == operands[1]) continue;
+    Shape own = padded_to_rank(x.shape(), std::ssize(shape));
+    std::copy_n(shape.begin(), leading, own.begin());
+    x = broadcast(x, own);
+  }
+  return rebuilt(op, operands);
+}
+
+Value constant_goes_second(Op& op) {
+  if (!op.def->has(OpDef::kCommutative) || op.operands().size() != 2) return {};
+  const Value a = op.operand(0), b = op.operand(1);
+  return a.weight() && !b.weight() && a.dtype() == b.dtype() ? rebuilt(op, {b, a}) : Value();
+}
+
+Value cast_to_bool(Op& op) {
+  const Value x = op.operand(0);
+  if (op.result().dtype() != DType::Bool || x.dtype() == DType::Bool) return {};
+  return emit("not_equal", {x, scalar_like(x, 0)});
+}
+
+Value integer_sign(Op& op) {
+  const Value x = op.operand(0);
+  return is_float(x.dtype()) ? Value() : cast(emit("sign", {cast(x, DType::F32)}), x.dtype());
+}
+
+Value product_by_halves(Op& op) {
+  Value x = op.operand(0);
+  if (x.elements() == 0) return {};
+  for (const int64_t axis : op.attrs.ints("axes"))
+    while (x.dim(axis) > 1) {
+      const int64_t half = ceil_div(x.dim(axis), 2);
+      x = slice(x, axis, 0, half) * pad(slice(x, axis, half, x.dim(axis) - half), axis, 0, x.dim(axis) % 2, 1);
+    }
+  return x;
+}
+
+Value broadcast_within_rank(Op& op) {
+  return rebuilt(op, {reshape(op.operand(0), padded_to_rank(op.operand(0).shape(), op.result().rank()))});
+}
+
+/// An outer product, as of positions and frequencies, has no sum, and stays exact off the matrix engine.
+Value outer_product(Op& op) {
+  const Value a = op.operand(0), b = op.operand(1);
+  if (a.dim(-1) != 1 || op.operand(2) || op.attrs.has("activation")) return {};
+  return a * (op.attrs.flag("transpose_b") ? swap_axes(b, -1, -2) : b);
+}
+
+Value match_batches(Op& op) {
+  const Value a = op.operand(0), b = op.operand(1);
+  const auto batched = [&](Value x) {
+    Shape shape = op.result().shape();
+    std::copy_n(x.shape().end() - 2, 2, shape.end() - 2);
+    return x.elements() == element_count(shape) ? reshape(x, shape) : broadcast(x, shape);
+  };
+  const bool shared = b.elements() == b.dim(-2) * b.dim(-1);
+  return rebuilt(op, {batched(a), shared ? reshape(b, {b.dim(-2), b.dim(-1)}) : batched(b)});
+}
+
+Value fit_linear(Op& op) {
+  const Value x = op.operand(0);
+  const std::string_view activation = op.attrs.text("activation", "relu");
+  if (std::ranges::count(std::array{"relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"}, activation) == 0)
+    return emit(activation, {emit("linear", op.operands())});
+  const Value result = rebuilt(op, {x.rank() == 1 ? as_row(x) : x, op.operand(1), as_row(op.operand(2))});
+  return result ? reshape(result, op.result().shape()) : result;
+}
+
+Value fit_norm(Op& op) {
+  Value x = op.operand(0), residual = op.operand(3);
+  if (residual && residual.shape() != x.shape()) x = x + std::exchange(residual, {});
+  return rebuilt(op, {x, as_row(op.operand(1)), as_row(op.operand(2)), residual});
+}
+
+Value fit_rotary(Op& op) {
+  const Value x = op.operand(0), cos = op.operand(1), sin = op.operand(2);
+  const int64_t width = x.dim(-1), half = width / 2;
+  if (x.rank() == 4 && x.dim(2) % kTile == 0 && (width == kTile || half % kTile == 0)) {
+    const Shape table{1, 1, x.dim(2), width};
+    if (padded_to_rank(cos.shape(), 4) == table && padded_to_rank(sin.shape(), 4) == table)
+      return rebuilt(op, {x, reshape(cos, table), reshape(sin, table)});
+  }
+  // The sign goes into the table, which all layers share.
+  std::vector<double> signs(width, 1);
+  std::fill_n(signs.begin(), half, -1);
+  const Value signed_sin = sin * Builder::of(x).constant(Tensor::from_reals(sin.dtype(), {width}, signs));
+  return x * cos + concat({slice(x, -1, half, half), slice(x, -1, 0, half)}, -1) * signed_sin;
+}
+
+Value split_narrow_heads(Op& op) {
+  if (op.result().dim(3) % kTile == 0) return {};
+  const Value x = op.operand(0);
+  Values parts;
+  for (int64_t start = 0; Value result : op.results()) {
+    const int64_t heads = result.dim(1), width = result.dim(3);
+    parts.push_back(swap_axes(reshape(slice(x, 2, start, heads * width), {x.dim(0), x.dim(1), heads, width}), 1, 2));
+    start += heads * width;
+  }
+  for (const size_t i : {1, 2}) op.result(i).replace_uses_with(parts[i]);
+  return parts[0];
+}
+
+Value concat_narrow_heads(Op& op) {
+  const Value x = op.operand(0);
+  return x.dim(3) % kTile == 0 ? Value() : reshape(swap_axes(x, 1, 2), op.result().shape());
+}
+
+Value expand_attention_operands(Op& op) {
+  const Value q = op.operand(0), k = op.operand(1);
+  Value mask = op.operand(3), sink = op.operand(6);
+  if (mask) mask = broadcast(mask, {mask.dim(0), mask.dim(1), q.dim(2), k.dim(2)});
+  if (sink) sink = broadcast(sink, {1, q.dim(1), 1, 1});
+  return rebuilt(op, {q, k, op.operand(2), mask, {}, {}, sink});
+}
+
+}  // namespace
+
+Rules formula_rules() {
+  return {
+      {"constant-goes-second", Rule::kElementwise, constant_goes_second},
+      {"broadcast-leading-axes", Rule::kElementwise, broadcast_leading_axes},
+      {"cast-to-bool", "cast", cast_to_bool},
+      {"integer-sign", "sign", integer_sign},
+      {"product-by-halves", "reduce_prod", product_by_halves},
+      {"broadcast-within-rank", "broadcast", broadcast_within_rank},
+      {"outer-product", "matmul", outer_product},
+      {"outer-product", "linear", outer_product},
+      {"match-batches", "matmul", match_batches},
+      {"fit-linear", "linear", fit_linear},
+      {"fit-norm", "layer_norm", fit_norm},
+      {"fit-norm", "rms_norm", fit_norm},
+      {"fit-rotary", "rotary", fit_rotary},
+      {"split-narrow-heads", "split_heads", split_narrow_heads},
+      {"concat-narrow-heads", "concat_heads", concat_narrow_heads},
+      {"expand-attention-operands", "sdpa", expand_attention_operands},
+  };
+}
+
+}  // namespace tessel

@@ -1,0 +1,195 @@
+// Indexing and selection, in terms of the two gathers and the `argmax` that TTNN has.
+
+#include <cmath>
+
+#include "compiler/ir/constants.h"
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/steps.h"
+#include "compiler/ops/build.h"
+
+namespace tessel {
+namespace {
+
+/// Formulas that compare every index with every position, or search once for each result, stop paying beyond these.
+constexpr int64_t kMaxComparisons = int64_t{1} << 24;
+constexpr int64_t kMaxSearches = 16;
+
+int64_t count_of(const Shape& shape, int64_t first, int64_t last) {
+  return element_count(std::span(shape).subspan(first, last - first));
+}
+
+/// `0, 1, ..., size - 1` along one axis of a tensor of that rank.
+Value positions(Value near, int64_t size, int64_t axis, int64_t rank) {
+  Shape shape(rank, 1);
+  shape[axis] = size;
+  return reshape(iota(near, size), shape);
+}
+
+Value from_the_start(Value indices, Value sizes) { return emit("mod", {cast(indices, DType::I64), sizes}); }
+
+/// The rows of `x` that tuples of indices name, with the `batch` leading axes and the indexed ones merged.
+Value row_numbers(Value x, Value tuples, int64_t batch) {
+  const Shape sizes(x.shape().begin() + batch, x.shape().begin() + batch + tuples.dim(-1));
+  const int64_t batches = count_of(x.shape(), 0, batch), count = tuples.elements() / tuples.dim(-1);
+  tuples = reshape(tuples, {batches, count / batches, tuples.dim(-1)});
+  Value rows =
+      reduce("sum", from_the_start(tuples, index_list(x, sizes)) * index_list(x, row_major_strides(sizes)), {2});
+  if (batches > 1) rows = rows + positions(x, batches, 0, 3) * static_cast<double>(element_count(sizes));
+  return reshape(rows, {count});
+}
+
+Value as_rows(Value x, int64_t axes) {
+  return reshape(x, {count_of(x.shape(), 0, axes), count_of(x.shape(), axes, x.rank())});
+}
+
+Value gather_nd_by_rows(Op& op) {
+  const Value x = op.operand(0), tuples = op.operand(1);
+  const int64_t batch = op.attrs.integer("batch_dims", 0);
+  if (x.elements() == 0 || tuples.elements() == 0) return {};
+  return reshape(gather(as_rows(x, batch + tuples.dim(-1)), row_numbers(x, tuples, batch), 0), op.result().shape());
+}
+
+/// For each of `size` positions along an axis, where its new value is in the old values followed by the updates.
+/// Absent if that costs too much.
+Value scatter_sources(Value indices, int64_t axis, int64_t size) {
+  const int64_t rank = indices.rank(), updates = indices.dim(axis);
+  Shape shape = indices.shape();
+  shape[axis] = size;
+  const Value old = positions(indices, size, axis, rank);
+  const Value fresh = positions(indices, updates, axis, rank) + static_cast<double>(size);
+  if (ConstantFinder constants; const Weight known = constants.find(indices)) {
+    const std::vector operands{constants.find(broadcast(old, shape)), known,
+                               constants.find(broadcast(fresh, indices.shape()))};
+    return Builder::of(indices).constant(computed_weight({&op_def("scatter_elements"), {{"axis", axis}}}, operands));
+  }
+  if (indices.elements() * size > kMaxComparisons) return {};
+  const auto lined_up = [&](Value x, int64_t at) {
+    Shape split = x.shape();
+    split.insert(split.begin() + at, 1);
+    return reshape(x, split);
+  };
+  const Value target = lined_up(old, axis);
+  const Value index = lined_up(from_the_start(indices, scalar_like(old, size)), axis + 1);
+  return reshape(reduce("max", where(emit("equal", {index, target}), lined_up(fresh, axis + 1), target), {axis}),
+                 shape);
+}
+
+Value scatter_nd_by_gather(Op& op) {
+  const Value x = op.operand(0), tuples = op.operand(1);
+  if (op.attrs.has("reduction") || x.elements() == 0 || tuples.elements() == 0) return {};
+  const Value old = as_rows(x, tuples.dim(-1)), fresh = as_rows(op.operand(2), tuples.rank() - 1);
+  const Value sources = scatter_sources(row_numbers(x, tuples, 0), 0, old.dim(0));
+  return sources ? reshape(gather(concat({old, fresh}, 0), sources, 0), x.shape()) : Value();
+}
+
+Value scatter_elements_by_gather(Op& op) {
+  const Value x = op.operand(0);
+  const int64_t axis = op.attrs.integer("axis");
+  if (op.attrs.has("reduction") || op.operand(1).elements() == 0) return {};
+  const Value sources = scatter_sources(op.operand(1), axis, x.dim(axis));
+  if (!sources || sources.shape() != x.shape()) return {};
+  return emit("gather_elements", {concat({x, op.operand(2)}, axis), sources}, {{"axis", axis}});
+}
+
+Value update_slice_by_gather(Op& op) {
+  const Value x = op.operand(0), update = op.operand(1);
+  const int64_t axis = op.attrs.integer("axis");
+  const Value old = iota(x, x.dim(axis)), offset = old - reshape(cast(op.operand(2), DType::I64), {1});
+  const Value inside = emit("and", {emit("greater_equal", {offset, scalar_like(old, 0)}),
+                                    emit("less", {offset, scalar_like(old, update.dim(axis))})});
+  return gather(concat({x, update}, axis), where(inside, offset + static_cast<double>(x.dim(axis)), old), axis);
+}
+
+Value backward_slice_by_gather(Op& op) {
+  const int64_t step = op.attrs.integer("step", 1);
+  if (step > 0) return {};
+  Ints indices = int_range(0, op.attrs.integer("size"));
+  for (int64_t& index : indices) index = op.attrs.integer("start") + index * step;
+  return gather(op.operand(0), index_list(op.operand(0), indices), op.attrs.integer("axis"));
+}
+
+Value gather_elements_of_rank_2(Op& op) {
+  if (op.result().rank() != 1) return {};
+  const auto row = [](Value x) { return reshape(x, {1, x.elements()}); };
+  return reshape(emit("gather_elements", {row(op.operand(0)), row(op.operand(1))}, {{"axis", 1}}), op.result().shape());
+}
+
+/// The first largest element along the last axis is the only search that TTNN does on many cores.
+Value search_last_axis(Op& op) {
+  Value x = op.operand(0);
+  const int64_t axis = op.attrs.integer("axis"), last = x.rank() - 1, size = x.dim(axis);
+  const bool backward = op.attrs.flag("last");
+  if (op.is("argmax") && axis == last && !backward) return {};
+  x = swap_axes(x, axis, last);
+  if (op.is("argmin")) x = -(is_float(x.dtype()) ? x : cast(x, DType::I64));
+  if (backward) x = slice(x, last, size - 1, size, -1);
+  const Value index = emit("argmax", {x}, {{"axis", last}});
+  return swap_axes(backward ? static_cast<double>(size - 1) - index : index, axis, last);
+}
+
+Value topk_by_searches(Op& op) {
+  const Value x = op.operand(0);
+  const int64_t axis = op.attrs.integer("axis"), k = op.attrs.integer("k");
+  if (k == 0 || k > kMaxSearches || !is_float(x.dtype())) return {};
+  // Taken elements become -inf, so the others must be above it.
+  Value left = cast(op.attrs.flag("largest") ? x : -x, DType::F32);
+  left = maximum(left, scalar_like(left, -std::numeric_limits<float>::max()));
+  Values found;
+  while (std::ssize(found) < k) {
+    found.push_back(emit("argmax", {left}, {{"axis", axis}}));
+    const Value taken = emit("equal", {positions(x, x.dim(axis), axis, x.rank()), found.back()});
+    left = where(taken, scalar_like(left, -INFINITY), left);
+  }
+  const Value indices = concat(found, axis);
+  op.result(1).replace_uses_with(indices);
+  return emit("gather_elements", {x, indices}, {{"axis", axis}});
+}
+
+/// `embedding` copies whole rows, but only of bf16; `gather_elements` needs an index for every element.
+Value device_gather(const Op& op, bool bf16) {
+  const Value x = op.operand(0);
+  Value indices = op.operand(1);
+  const int64_t axis = op.attrs.integer("axis"), size = x.dim(axis), count = indices.elements();
+  const int64_t outer = count_of(x.shape(), 0, axis), inner = count_of(x.shape(), axis + 1, x.rank());
+  if (inner == 1)
+    return emit("gather_elements", {reshape(x, {outer, size}), broadcast(reshape(indices, {1, count}), {outer, count})},
+                {{"axis", 1}});
+  if (!bf16)
+    return emit("gather_elements",
+                {reshape(x, {outer, size, inner}), broadcast(reshape(indices, {1, count, 1}), {outer, count, inner})},
+                {{"axis", 1}});
+  if (outer > 1) {
+    const Value first_rows = positions(x, outer, 0, 2) * static_cast<double>(size);
+    indices = from_the_start(reshape(indices, {1, count}), scalar_like(first_rows, size)) + first_rows;
+  }
+  const int64_t length = indices.rank() > 0 ? indices.dim(-1) : 1;
+  return emit("embedding", {reshape(indices, {indices.elements() / length, length}), as_rows(x, axis + 1)});
+}
+
+}  // namespace
+
+void select_embeddings(Function& function) {
+  const std::unordered_set<Value> exact = find_exact_floats(function.body());
+  for (Op* op : function.body().ops()) {
+    if (!op->is("gather") || !why_no_device_form(*op).empty()) continue;
+    const Builder builder(*op);
+    const bool bf16 = is_float(op->result().dtype()) && !exact.contains(op->result());
+    op->result().replace_uses_with(reshape(device_gather(*op, bf16), op->result().shape()));
+  }
+}
+
+Rules gather_rules() {
+  return {
+      {"gather-nd-by-rows", "gather_nd", gather_nd_by_rows},
+      {"scatter-nd-by-gather", "scatter_nd", scatter_nd_by_gather},
+      {"scatter-elements-by-gather", "scatter_elements", scatter_elements_by_gather},
+      {"update-slice-by-gather", "update_slice", update_slice_by_gather},
+      {"backward-slice-by-gather", "slice", backward_slice_by_gather},
+      {"gather-elements-of-rank-2", "gather_elements", gather_elements_of_rank_2},
+      {"search-last-axis", "argmax", search_last_axis},
+      {"search-last-axis", "argmin", search_last_axis},
+      {"topk-by-searches", "topk", topk_by_searches},
+  };
+}
+
+}  // namespace tessel

@@ -1,0 +1,63 @@
+#include "compiler/lower/lower.h"
+
+#include "compiler/lower/steps.h"
+#include "compiler/ops/attention.h"
+#include "compiler/passes/simplify.h"
+
+namespace tessel {
+namespace {
+
+/// Beyond this, a constant that is mostly repetition, such as a triangle, is built on the device instead of stored.
+constexpr int64_t kMaxExpandedElements = int64_t{1} << 20;
+
+/// Unlike `simplify`, this also folds what expands: nothing later needs to see how a mask or a table was made.
+Value fold_constant(Op& op) {
+  if (!op.def->run || op.def->has(OpDef::kStateful) || op.results().size() != 1 || op.attrs.has("source")) return {};
+  std::vector<Weight> operands;
+  int64_t stored = 0;
+  for (Value operand : op.operands()) {
+    if (operand && !operand.weight()) return {};
+    operands.push_back(operand ? operand.weight() : nullptr);
+    if (operand) stored += operand.elements();
+  }
+  if (op.result().elements() > std::max(kMaxExpandedElements, 4 * stored)) return {};
+  return Builder::of(op.result()).constant(computed_weight(op, std::move(operands)));
+}
+
+void record_attention(Function& function) {
+  function.attention.clear();
+  for (const Op* op : function.all_ops()) {
+    if (!op->is("sdpa")) continue;
+    const Attention block = Attention::of(*op);
+    function.attention.push_back({block.source, block.causal(), block.k.dim(1), "sdpa"});
+  }
+}
+
+void lower_for_device(Function& function, const Device& device, const Precision& precision, Remarks& remarks) {
+  Rules rules;
+  for (const Rules& group : {window_rules(), gather_rules(), formula_rules()})
+    rules.insert(rules.end(), group.begin(), group.end());
+
+  lower_attention(function, device, remarks);
+  rewrite(function, rules);
+  make_channels_last(function);
+  simplify_function(function);
+  // Simplifying drops some of what TTNN needs spelled out, such as broadcasts.
+  rules.insert(rules.begin(), {"fold-constant", Rule::kAnyOp, fold_constant});
+  rewrite(function, rules);
+  select_embeddings(function);
+  rewrite(function, rules);
+  place(function, precision, remarks);
+}
+
+}  // namespace
+
+void lower(Module& module, Remarks& remarks) {
+  for (Function& function : module.entries) record_attention(function);
+  if (module.options.targets_cpu()) return;
+  const Device device = find_device(module.options.target, module.options.device);
+  const Precision precision = choose_precision(module.options, device);
+  for (Function& function : module.entries) lower_for_device(function, device, precision, remarks);
+}
+
+}  // namespace tessel

@@ -1,0 +1,203 @@
+// Rebuilds each op that the device runs on copies of its operands in the dtypes and page layouts that TTNN wants.
+
+#include <cmath>
+
+#include "compiler/ir/constants.h"
+#include "compiler/lower/copies.h"
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/sites.h"
+#include "compiler/lower/steps.h"
+#include "runtime/device/footprint.h"
+
+namespace tessel {
+namespace {
+
+/// Whether tiles would be mostly padding, as for an image with three channels.
+bool wastes_tiles(Value x) {
+  const Extent extent = physical_extent({DType::BF16, x.shape(), {.buffer = Buffer::Dram, .page = Page::Tile}});
+  return x.elements() > kTile * kTile && extent.height * extent.width > 2 * x.elements();
+}
+
+/// A tiled `pad` may fill its operand's tile padding in place, where a reduction or another pad would write too.
+bool can_pad_tiles(const Op& op) {
+  const auto leaves_padding = [&](const Op* user) {
+    return user == &op || is_any(*user, {"return", "concat", "slice", "transpose"}) ||
+           (user->is("pad") && user->attrs.real("value", 0) == op.attrs.real("value", 0));
+  };
+  return op.attrs.integer("before") == 0 && std::ranges::all_of(op.operand(0).users(), leaves_padding);
+}
+
+double saturated(double value, DType dtype) {
+  const Tensors results = evaluate({&op_def("saturate"), {{"dtype", dtype}}}, {{Tensor::scalar(DType::F64, value)}});
+  return results[0].reals()[0];
+}
+
+class Placer {
+ public:
+  Placer(const Block& block, const Precision& precision) : precision_(precision), exact_(find_exact_floats(block)) {}
+
+  void on_device(const Op& op) {
+    if (changes_only_dtype(op)) return;
+    const Op& placed = op.def->has(OpDef::kElementwise) ? elementwise(op) : moves_data(op) ? movement(op) : layer(op);
+    for (size_t i = 0; i < op.results().size(); ++i) copies_.define(op.result(i), placed.result(i));
+  }
+
+  void read_on_host(Op& op) {
+    for (const auto [reader, index] : reads_of(op)) reader->set_operand(index, copies_.on_host(reader->operand(index)));
+  }
+
+  /// Such a cast needs no op of its own: each user converts the source to what it wants.
+  bool changes_only_dtype(const Op& op) {
+    if (!op.is("cast")) return false;
+    const DType from = op.operand(0).dtype(), to = op.result().dtype();
+    const bool keeps_values = is_float(to) || (!is_float(from) && why_no_device_form(op).empty());
+    if (keeps_values) copies_.define_as(op.result(), op.operand(0));
+    return keeps_values;
+  }
+
+ private:
+  /// The one dtype for operands that must agree. A bool is 0 or 1 in whatever dtype it was computed in.
+  DType common_dtype(std::span<const Value> operands) const {
+    bool floats = false, exact = true, integers = false;
+    Value computed;
+    for (Value x : operands) {
+      floats |= is_float(x.dtype());
+      exact &= !is_float(x.dtype()) || exact_.contains(x);
+      integers |= is_integer(x.dtype());
+      if (!computed) computed = copies_.computed(x);
+    }
+    if (floats) return exact ? DType::F32 : DType::BF16;
+    if (integers) return DType::I32;
+    return computed && computed.dtype() != DType::BFP8 ? computed.dtype() : DType::BF16;
+  }
+
+  bool is_block_float(Value x) const { return copies_.computed(x) && copies_.computed(x).dtype() == DType::BFP8; }
+
+  Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
+  Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
+  Value weights(Value x) { return x.weight() ? copies_.on_device(x, precision_.weights) : activation(x); }
+
+  Page page_of(Value x, Value result) const {
+    if (const Value copy = copies_.computed(x)) return copy.layout().page;
+    return wastes_tiles(x) || wastes_tiles(result) ? Page::RowMajor : Page::Tile;
+  }
+
+  static OpCall call_of(const Op& op, std::optional<ComputeConfig> compute = {}) {
+    OpCall call{op.def, op.attrs, compute};
+    call.attrs.erase("dtype");
+    return call;
+  }
+
+  Op& elementwise(const Op& op) {
+    OpCall call = call_of(op);
+    Values operands = op.operands();
+    const DType dtype = common_dtype(std::span(operands).subspan(op.is("where") ? 1 : 0));
+    if (operands.size() == 2 && operands[0].shape() == op.result().shape())
+      if (const std::optional<double> number = scalar_value(operands[1]); number && std::isfinite(*number)) {
+        const double value = saturated(*number, dtype == DType::I32 ? dtype : DType::F32);
+        call.attrs.set(dtype == DType::I32 ? Attribute("scalar", std::llround(value)) : Attribute("scalar", value));
+        operands.pop_back();
+      }
+    const bool takes_block_floats = is_float(op.result().dtype()) && dtype == DType::BF16 &&
+                                    (op.operands().size() == 1 || is_any(op, {"add", "sub", "mul"}));
+    for (Value& x : operands) x = takes_block_floats ? activation(x) : copies_.on_device(x, dtype);
+    return emit_on_device(call, operands, op.is("cast") ? DType::I32 : operands[0].dtype());
+  }
+
+  Op& movement(const Op& op) {
+    OpCall call = call_of(op);
+    Values operands = op.operands();
+    const DType dtype = common_dtype(operands);
+    Page page = is_any(op, {"reshape", "transpose"}) ? page_of(operands[0], op.result()) : Page::Tile;
+    if (op.is("pad")) {
+      call.attrs.set({"value", saturated(op.attrs.real("value", 0), dtype)});
+      if (!can_pad_tiles(op)) page = Page::RowMajor;
+    }
+    for (Value& x : operands) x = copies_.on_device(x, dtype, page);
+    return emit_on_device(call, operands, dtype, page);
+  }
+
+  Op& layer(const Op& op) {
+    const Value x = op.operand(0), second = op.operand(1), third = op.operand(2), fourth = op.operand(3);
+    const auto build = [&](const Values& operands, std::optional<ComputeConfig> compute = {}) -> Op& {
+      return emit_on_device(call_of(op, compute), operands, operands[0].dtype());
+    };
+    if (op.is("linear"))
+      return emit_on_device(call_of(op, precision_.weighted), {activation(x), weights(second), bf16(third)},
+                            precision_.activations);
+    if (op.is("matmul"))
+      return emit_on_device(call_of(op, precision_.products), {activation(x), activation(second)}, DType::BF16);
+    if (op.is("sdpa"))
+      return build({activation(x), activation(second), activation(third), bf16(fourth), {}, {}, bf16(op.operand(6))},
+                   precision_.products);
+    if (op.is("sdpa_decode"))
+      return build({bf16(x), bf16(second), bf16(third), bf16(fourth), bf16(op.operand(4))}, precision_.products);
+    if (is_any(op, {"layer_norm", "rms_norm"})) {
+      const Value input = activation(x), residual = fourth ? copies_.on_device(fourth, input.dtype()) : fourth;
+      return build({input, bf16(second), bf16(third), residual}, precision_.statistics);
+    }
+    if (op.is("softmax")) return build({bf16(x)}, precision_.statistics);
+    if (op.is("rotary")) return build({bf16(x), bf16(second), bf16(third)});
+    if (is_any(op, {"split_heads", "concat_heads"})) return build({activation(x)});
+    if (op.is("conv2d")) return convolution(op);
+    if (is_any(op, {"max_pool2d", "avg_pool2d"})) return build({copies_.on_device(x, DType::BF16, page_of(x, x))});
+    if (op.is("embedding"))
+      return emit_on_device(call_of(op),
+                            {copies_.as_indices(x, second.dim(0), Page::RowMajor),
+                             copies_.on_device(second, DType::BF16, Page::RowMajor)},
+                            DType::BF16);
+
+    const DType dtype = is_float(x.dtype()) && !op.is("argmax") ? common_dtype(op.results()) : common_dtype({&x, 1});
+    if (op.is("argmax"))
+      return emit_on_device(call_of(op), {copies_.on_device(x, dtype, Page::RowMajor)}, DType::U32, Page::RowMajor);
+    if (op.is("gather_elements"))
+      return build(
+          {copies_.on_device(x, dtype), copies_.as_indices(second, x.dim(op.attrs.integer("axis")), Page::Tile)});
+    return build({copies_.on_device(x, dtype)}, is_reduction(op) ? std::optional(precision_.statistics) : std::nullopt);
+  }
+
+  Op& convolution(const Op& op) {
+    const Value x = op.operand(0), bias = op.operand(2);
+    OpCall call = call_of(op, precision_.weighted);
+    call.attrs.set({"weights_dtype", precision_.weights});
+    return emit_on_device(
+        call,
+        {is_block_float(x) ? activation(x) : copies_.on_device(x, DType::BF16, page_of(x, x)),
+         copies_.on_host(op.operand(1), DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
+        precision_.activations);
+  }
+
+  const Precision& precision_;
+  std::unordered_set<Value> exact_;
+  Copies copies_;
+};
+
+}  // namespace
+
+// The device's ops are appended, which leaves the host ops that come before them at the top.
+void place(Function& function, const Precision& precision, Remarks& remarks) {
+  const Block& block = function.body();
+  const std::vector<Op*> ops = block.ops();
+  const std::unordered_map<const Op*, Site> sites = choose_sites(block, remarks);
+  Placer placer(block, precision);
+  Builder builder(function.body());
+  for (Op* op : ops) {
+    builder.sources = op->sources;
+    const Site site = sites.at(op);
+    if (site == Site::Device) placer.on_device(*op);
+    if (site == Site::HostBetween) {
+      placer.read_on_host(*op);
+      op->move_before(block.terminator());
+    }
+    if (site == Site::HostBefore) placer.changes_only_dtype(*op);
+  }
+  builder.sources.clear();
+  for (Op* op : ops)
+    if (sites.at(op) == Site::HostAfter) placer.read_on_host(*op);
+  placer.read_on_host(block.terminator());
+  for (Op* op : ops)
+    if (sites.at(op) == Site::HostAfter) op->move_before(block.terminator());
+  rewrite(function, {});
+}
+
+}  // namespace tessel

@@ -1,0 +1,64 @@
+#include "compiler/lower/sites.h"
+
+#include <ranges>
+#include <unordered_set>
+
+#include "compiler/lower/device_forms.h"
+#include "runtime/core/error.h"
+
+namespace tessel {
+namespace {
+
+/// Up to here, the host does integer arithmetic in less time than it takes to send the device one op.
+constexpr int64_t kMaxHostElements = 8192;
+
+bool is_index_arithmetic(const Op& op) {
+  const auto is_index = [](Value x) { return !x || !is_float(x.dtype()) || (x.weight() && x.elements() == 1); };
+  return op.results().size() == 1 && op.result().elements() <= kMaxHostElements &&
+         std::ranges::all_of(op.operands(), is_index);
+}
+
+void collect_reads(Op& op, const Block& outer, std::vector<std::pair<Op*, size_t>>& reads) {
+  for (size_t i = 0; i < op.operands().size(); ++i)
+    if (op.operand(i) && &op.operand(i).block() == &outer) reads.emplace_back(&op, i);
+  for (Op* inner = op.body ? op.body->first() : nullptr; inner; inner = inner->next())
+    collect_reads(*inner, outer, reads);
+}
+
+}  // namespace
+
+std::vector<std::pair<Op*, size_t>> reads_of(Op& op) {
+  std::vector<std::pair<Op*, size_t>> reads;
+  collect_reads(op, op.block(), reads);
+  return reads;
+}
+
+std::unordered_map<const Op*, Site> choose_sites(const Block& block, Remarks& remarks) {
+  const std::vector<Op*> ops = block.ops();
+  std::unordered_map<const Op*, Site> sites;
+  for (Op* op : ops) {
+    bool early = !op->def->has(OpDef::kStateful), from_host = true;
+    for (const auto [reader, index] : reads_of(*op))
+      if (const Op* producer = reader->operand(index).op()) {
+        early &= sites[producer] == Site::HostBefore;
+        from_host &= sites[producer] != Site::Device;
+      }
+    const bool free_on_host =
+        op->weight || (from_host && is_any(*op, {"reshape", "cast"})) || (early && is_index_arithmetic(*op));
+    const std::string_view why = free_on_host ? "" : why_no_device_form(*op);
+    if (!why.empty()) remarks.push_back(fmt::format("{} runs on the host, because {}", describe(*op), why));
+    sites[op] = !free_on_host && why.empty() ? Site::Device : early ? Site::HostBefore : Site::HostBetween;
+  }
+
+  std::unordered_set<const Op*> needed_earlier;
+  for (Op* op : ops | std::views::reverse) {
+    Site& site = sites[op];
+    const bool can_wait = !needed_earlier.contains(op) && !op->body && !op->def->has(OpDef::kStateful);
+    if (can_wait && (site == Site::HostBetween || (site == Site::Device && op->is("reshape")))) site = Site::HostAfter;
+    if (site == Site::HostAfter) continue;
+    for (const auto [reader, index] : reads_of(*op)) needed_earlier.insert(reader->operand(index).op());
+  }
+  return sites;
+}
+
+}  // namespace tessel

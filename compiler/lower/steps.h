@@ -1,0 +1,32 @@
+#pragma once
+
+// The steps of lowering for a device, in the order that they run. Tensors stay on the host until the last.
+
+#include "compiler/ir/rewriter.h"
+#include "compiler/lower/precision.h"
+#include "compiler/pipeline.h"
+
+namespace tessel {
+
+/// Gives each `sdpa` a form that TTNN takes, or decomposes it, and says which in `Function::attention`.
+void lower_attention(Function& function, const Device& device, Remarks& remarks);
+
+/// Reduce convolutions and pools to the two-dimensional ones that TTNN has.
+Rules window_rules();
+
+/// Turns those into their device ops, and keeps the images between them channels-last.
+void make_channels_last(Function& function);
+
+/// Reduce indexing to `gather` and `gather_elements`.
+Rules gather_rules();
+
+/// Spell out other ops, and the cases of them, that TTNN lacks.
+Rules formula_rules();
+
+/// Turns each `gather` into an `embedding` or a `gather_elements`, whichever its dtype on the device allows.
+void select_embeddings(Function& function);
+
+/// Decides where each op runs, gives device tensors their dtypes and page layouts, and inserts the conversions.
+void place(Function& function, const Precision& precision, Remarks& remarks);
+
+}  // namespace tessel
