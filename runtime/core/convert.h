@@ -15,6 +15,11 @@ void convert(DType from, const void* source, DType to, void* target, int64_t cou
 /// Converts a whole tensor into one of as many elements, on several threads if it is large.
 void convert(const Tensor& source, const Tensor& target, bool saturate = true);
 
+/// Where to compute, in `dtype`, what is then converted to `result`: a new tensor, or `result` if it has that dtype.
+inline Tensor stand_in(const Tensor& result, DType dtype) {
+  return dtype == result.dtype() ? result : Tensor(dtype, result.shape());
+}
+
 /// The dtype in which arithmetic on `dtype` is done: f32, f64, i64 or u64.
 inline DType wide_dtype(DType dtype) {
   if (dtype == DType::F64 || dtype == DType::U64) return dtype;

@@ -11,6 +11,10 @@ void add_elementwise_ops(std::vector<OpDef>& ops);
 void add_movement_ops(std::vector<OpDef>& ops);
 void add_indexing_ops(std::vector<OpDef>& ops);
 void add_reduction_ops(std::vector<OpDef>& ops);
+void add_matmul_ops(std::vector<OpDef>& ops);
+void add_window_ops(std::vector<OpDef>& ops);
+void add_norm_ops(std::vector<OpDef>& ops);
+void add_attention_ops(std::vector<OpDef>& ops);
 void add_device_transfer_ops(std::vector<OpDef>& ops);
 void add_device_layer_ops(std::vector<OpDef>& ops);
 

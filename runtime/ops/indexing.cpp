@@ -114,7 +114,7 @@ void scatter(const Tensor& x, const Slices& slices, const Tensor& updates, std::
              const Tensor& result) {
   const DType dtype = reduction.empty() ? x.dtype() : wide_dtype(x.dtype());
   const Loop reduce = reduction.empty() ? nullptr : formula(reduction).loop(dtype);
-  const Tensor target = dtype == result.dtype() ? result : Tensor(dtype, x.shape());
+  const Tensor target = stand_in(result, dtype);
   const Tensor source = updates.to(dtype);
   const int64_t bytes = element_bytes(dtype);
   convert(x, target);

@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::array kFamilies{
     add_structure_ops,  //
-    add_elementwise_ops, add_movement_ops, add_indexing_ops, add_reduction_ops,
-    add_device_transfer_ops, add_device_layer_ops,
+    add_elementwise_ops, add_movement_ops, add_indexing_ops,  add_reduction_ops,       add_matmul_ops,
+    add_window_ops,      add_norm_ops,     add_attention_ops, add_device_transfer_ops, add_device_layer_ops,
 };
 
 std::vector<const TensorType*> types_of(TensorSpan tensors) {
@@ -33,9 +33,7 @@ void run_converting(const Kernel& kernel, const OpCall& call, const OpDef& def, 
   Tensors inputs(operands.begin(), operands.end()), outputs(results.begin(), results.end());
   for (Tensor& input : inputs)
     if (input) input = input.to(seen_as(input.dtype()));
-  for (size_t i = 0; i < outputs.size(); ++i)
-    if (const DType dtype = seen_as(types[i].dtype); dtype != results[i].dtype())
-      outputs[i] = Tensor(dtype, results[i].shape());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = stand_in(results[i], seen_as(types[i].dtype));
   kernel(call, inputs, outputs);
   for (size_t i = 0; i < outputs.size(); ++i) convert(outputs[i], results[i]);
 }

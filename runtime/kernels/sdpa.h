@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/core/tensor.h"
+
+namespace tessel {
+
+/// The operands and attributes of the `sdpa` op, which docs/ir-ops.md defines. The tensors may have any dtypes.
+struct Sdpa {
+  Tensor q, k, v;
+  Tensor bias{}, outside{}, keep{}, sink{}, position{};
+  double scale = 1;
+  double softcap = 0;  // 0: none
+  std::optional<int64_t> band_low{}, band_high{};
+  bool zero_dead_rows = false;
+
+  /// Computes in f32, a block of keys at a time, so that memory does not grow with the score matrix.
+  void run(const Tensor& result) const;
+};
+
+}  // namespace tessel
