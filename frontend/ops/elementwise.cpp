@@ -1,0 +1,212 @@
+// Arithmetic, logic, activations and casts.
+
+#include "frontend/ops/converters.h"
+
+namespace tessel::frontend {
+namespace {
+
+Converter unary(std::string_view onnx, std::string_view op) {
+  return {onnx, [op](Node& n) { return emit(op, {n.input()}); }};
+}
+
+/// Before opset 7 the second operand broadcasts from `axis` on, rather than from the end.
+Value second_operand(Node& n) {
+  const Value b = n.input(1);
+  if (!n.has("axis") || !n.flag("broadcast")) return b;
+  const int64_t rank = n.input().rank();
+  return regroup(b, b.rank(), b.rank(), Shape(std::max<int64_t>(rank - n.axis(rank) - b.rank(), 0), 1));
+}
+
+Converter binary(std::string_view onnx, std::string_view op) {
+  return {onnx, [op](Node& n) { return emit(op, {n.input(), second_operand(n)}); }};
+}
+
+Value fold(Node& n, std::string_view op) {
+  Value result = n.input();
+  for (size_t index = 1; index < n.items().size(); ++index) result = emit(op, {result, n.input(index)});
+  return result;
+}
+
+/// A formula of several steps, computed in f32 or better and rounded once.
+Converter widely(std::string_view onnx, Value (*formula)(Node&, Value)) {
+  return {onnx, [formula](Node& n) { return cast(formula(n, widened(n.input())), n.input().dtype()); }};
+}
+
+Value power(Node& n) {
+  const Value x = n.input(), exponent = second_operand(n);
+  const DType common = is_integer(x.dtype()) && is_float(exponent.dtype()) ? DType::F64 : x.dtype();
+  return cast(emit("pow", {cast(x, common), cast(exponent, common)}), x.dtype());
+}
+
+// These two divide out the rounding error of `1 + x` and of `exp(x)`, which would swamp a small result.
+Value log1p(Value x) {
+  const Value sum = x + 1;
+  const Value exact = where(emit("isinf", {x}), emit("log", {sum}), emit("log", {sum}) * (x / (sum - 1)));
+  return where(apply("equal", sum, 1), x, exact);
+}
+
+Value expm1(Value x) {
+  const Value power = emit("exp", {x});
+  const Value small = where(apply("equal", power, 1), x, (power - 1) * (x / emit("log", {power})));
+  return where(apply("less", emit("abs", {x}), 1), small, power - 1);
+}
+
+Value elu(Value x, double alpha, double width = 1) {
+  return where(apply("greater", x, 0), x, (emit("exp", {x / width}) - 1) * alpha);
+}
+
+Value swish(Value x, double alpha) { return alpha == 1 ? emit("silu", {x}) : x * emit("sigmoid", {x * alpha}); }
+
+Value gelu(Node& n) {
+  return emit(n.choice("approximate", {"none", "tanh"}) == "tanh" ? "gelu_tanh" : "gelu", {n.input()});
+}
+
+Value hard_sigmoid(Node& n) {
+  const double alpha = n.real("alpha", 0.2), beta = n.real("beta", 0.5);
+  if (std::abs(alpha - 1. / 6) < 1e-7 && beta == 0.5) return emit("hardsigmoid", {n.input()});
+  return clamp(n.input() * alpha + beta, 0, 1);
+}
+
+Value shrink(Node& n, Value x) {
+  const double bias = n.real("bias", 0), lambda = n.real("lambd", 0.5);
+  return where(apply("less", x, -lambda), x + bias, where(apply("greater", x, lambda), x - bias, scalar_like(x, 0)));
+}
+
+Value clip(Node& n) {
+  Value x = n.input();
+  if (const Value low = n.has("min") ? scalar_like(x, n.real("min")) : n.optional(1)) x = maximum(x, fit(low, {}));
+  if (const Value high = n.has("max") ? scalar_like(x, n.real("max")) : n.optional(2)) x = minimum(x, fit(high, {}));
+  return x;
+}
+
+Value is_inf(Node& n) {
+  const Value x = widened(n.input());
+  const bool positive = n.flag("detect_positive", true), negative = n.flag("detect_negative", true);
+  if (positive && negative) return emit("isinf", {x});
+  return apply("equal", x, positive ? INFINITY : negative ? -INFINITY : NAN);
+}
+
+/// The power of two that `round_mode` picks. Its code is the exponent field of an f32.
+Value to_e8m0(Node& n) {
+  const std::string mode = n.choice("round_mode", {"up", "down", "nearest"});
+  const Value x = emit("abs", {cast(n.input(), DType::F32)});
+  const Value bits = cast(emit("bitcast", {x}, {{"dtype", DType::U32}}), DType::I64);
+  const Value code = apply("shift_right", bits + (mode == "up" ? 0x7fffff : mode == "nearest" ? 0x400000 : 0), 23);
+  const Value nan = scalar_like(code, 255);
+  const Value finite = apply("minimum", code, n.flag("saturate", true) ? 254 : 255);
+  return emit("bitcast", {cast(where(emit("isnan", {x}), nan, finite), DType::U8)}, {{"dtype", DType::F8E8M0}});
+}
+
+Value convert(Node& n, DType dtype) {
+  if (dtype == DType::F8E8M0) return to_e8m0(n);
+  return n.flag("saturate", true) ? saturating_cast(n.input(), dtype) : cast(n.input(), dtype);
+}
+
+Values dropout(Node& n) {
+  const bool training = n.optional(2) && n.constant_integer(2) != 0 && (!n.optional(1) || n.constant_real(1) != 0);
+  require(!training, "training mode drops values at random; export the model in evaluation mode");
+  if (!n.wants(1)) return {n.input()};
+  return {n.input(),
+          broadcast(n.builder().scalar(n.opset() < 10 ? n.input().dtype() : DType::Bool, 1), n.input().shape())};
+}
+
+}  // namespace
+
+Converters elementwise_converters() {
+  return {
+      unary("Abs", "abs"),
+      unary("Acos", "acos"),
+      unary("Acosh", "acosh"),
+      unary("Asin", "asin"),
+      unary("Asinh", "asinh"),
+      unary("Atan", "atan"),
+      unary("Atanh", "atanh"),
+      unary("BitwiseNot", "bit_not"),
+      unary("Ceil", "ceil"),
+      unary("Cos", "cos"),
+      unary("Cosh", "cosh"),
+      unary("Erf", "erf"),
+      unary("Exp", "exp"),
+      unary("Floor", "floor"),
+      unary("HardSwish", "hardswish"),
+      unary("IsNaN", "isnan"),
+      unary("Log", "log"),
+      unary("Neg", "neg"),
+      unary("Not", "not"),
+      unary("Reciprocal", "reciprocal"),
+      unary("Relu", "relu"),
+      unary("Round", "round"),
+      unary("Sigmoid", "sigmoid"),
+      unary("Sign", "sign"),
+      unary("Sin", "sin"),
+      unary("Sinh", "sinh"),
+      unary("Softplus", "softplus"),
+      unary("Sqrt", "sqrt"),
+      unary("Tan", "tan"),
+      unary("Tanh", "tanh"),
+      unary("com.microsoft.Gelu", "gelu"),
+
+      binary("Add", "add"),
+      binary("And", "and"),
+      binary("BitwiseAnd", "bit_and"),
+      binary("BitwiseOr", "bit_or"),
+      binary("BitwiseXor", "bit_xor"),
+      binary("Div", "div"),
+      binary("Equal", "equal"),
+      binary("Greater", "greater"),
+      binary("GreaterOrEqual", "greater_equal"),
+      binary("Less", "less"),
+      binary("LessOrEqual", "less_equal"),
+      binary("Mul", "mul"),
+      binary("Or", "or"),
+      binary("Sub", "sub"),
+      binary("Xor", "xor"),
+
+      {"Max", [](Node& n) { return fold(n, "maximum"); }},
+      {"Min", [](Node& n) { return fold(n, "minimum"); }},
+      {"Sum", [](Node& n) { return fold(n, "add"); }},
+      {"Mean", [](Node& n) { return fold(n, "add") / static_cast<double>(n.items().size()); }},
+      {"Mod", [](Node& n) { return fold(n, n.flag("fmod") ? "fmod" : "mod"); }},
+      {"BitShift",
+       [](Node& n) {
+         return fold(n, n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shift_left" : "shift_right");
+       }},
+      {"Pow", power},
+      {"Where", [](Node& n) { return where(n.input(0), n.input(1), n.input(2)); }},
+      {"Clip", clip},
+      {"IsInf", is_inf},
+      widely("Erfc", [](Node&, Value x) { return 1 - emit("erf", {x}); }),  // not standard, but tf2onnx writes it
+      widely("Expm1", [](Node&, Value x) { return expm1(x); }),
+      widely("Log1p", [](Node&, Value x) { return log1p(x); }),
+
+      widely("Celu", [](Node& n, Value x) { return elu(x, n.real("alpha", 1), n.real("alpha", 1)); }),
+      widely("Elu", [](Node& n, Value x) { return elu(x, n.real("alpha", 1)); }),
+      widely("Selu",
+             [](Node& n, Value x) { return elu(x, n.real("alpha", 1.67326319)) * n.real("gamma", 1.05070102); }),
+      widely("Mish", [](Node&, Value x) { return x * emit("tanh", {emit("softplus", {x})}); }),
+      widely("Softsign", [](Node&, Value x) { return x / (emit("abs", {x}) + 1); }),
+      widely("Shrink", shrink),
+      {"Gelu", gelu},
+      {"GeGLU", [](Node& n) { return gelu(n) * n.input(1); }},
+      {"HardSigmoid", hard_sigmoid},
+      {"LeakyRelu",
+       [](Node& n) { return where(apply("less", n.input(), 0), n.input() * n.real("alpha", 0.01), n.input()); }},
+      {"PRelu", [](Node& n) { return where(apply("less", n.input(), 0), n.input() * n.input(1), n.input()); }},
+      {"Swish", [](Node& n) { return swish(n.input(), n.real("alpha", 1)); }},
+      {"SwiGLU", [](Node& n) { return swish(n.input(), n.real("alpha", 1)) * n.input(1); }},
+      {"ThresholdedRelu",
+       [](Node& n) {
+         return where(apply("greater", n.input(), n.real("alpha", 1)), n.input(), scalar_like(n.input(), 0));
+       }},
+      {"com.microsoft.BiasGelu", [](Node& n) { return emit("gelu", {n.input() + n.input(1)}); }},
+      {"com.microsoft.FastGelu", [](Node& n) { return emit("gelu_tanh", {plus(n.input(), n.optional(1))}); }},
+      {"com.microsoft.QuickGelu", [](Node& n) { return swish(n.input(), n.real("alpha", 1.702)); }},
+
+      {"Cast", [](Node& n) { return convert(n, n.dtype("to")); }},
+      {"CastLike", [](Node& n) { return convert(n, n.input(1).dtype()); }},
+      {"BitCast", [](Node& n) { return emit("bitcast", {n.input()}, {{"dtype", n.dtype("to")}}); }},
+      {"Dropout", dropout},
+  };
+}
+
+}  // namespace tessel::frontend

@@ -1,0 +1,51 @@
+#include "frontend/ops/window.h"
+
+#include <algorithm>
+
+namespace tessel::frontend {
+namespace {
+
+Ints checked(Ints values, std::string_view name, size_t count, int64_t least) {
+  const auto fits = [&](int64_t value) { return value >= least && value <= INT32_MAX; };
+  if (values.size() != count || !std::ranges::all_of(values, fits)) {
+    fail("its {} must be {} numbers of at least {}, not {}", name, count, least, to_string(values));
+  }
+  return values;
+}
+
+}  // namespace
+
+Window::Window(const Node& n, const Shape& image, Ints kernel_shape)
+    : kernel(checked(std::move(kernel_shape), "kernel", image.size(), 1)),
+      strides(checked(n.ints("strides", Ints(rank(), 1)), "strides", rank(), 1)),
+      dilations(checked(n.ints("dilations", Ints(rank(), 1)), "dilations", rank(), 1)) {
+  const Ints pads = checked(n.ints("pads", Ints(2 * rank(), 0)), "pads", 2 * rank(), 0);
+  before.assign(pads.begin(), pads.begin() + std::ssize(image));
+  after.assign(pads.begin() + std::ssize(image), pads.end());
+  if (!n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""}).starts_with("SAME")) return;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    const int64_t needed = (ceil_div(image[axis], strides[axis]) - 1) * strides[axis] + span(axis);
+    share_padding(n, axis, std::max<int64_t>(needed - image[axis], 0));
+  }
+}
+
+void Window::share_padding(const Node& n, size_t axis, int64_t total) {
+  before[axis] = n.text("auto_pad", "") == "SAME_UPPER" ? total / 2 : total - total / 2;
+  after[axis] = total - before[axis];
+}
+
+Attributes Window::attributes() const {
+  return {{"strides", strides}, {"dilations", dilations}, {"pads_before", before}, {"pads_after", after}};
+}
+
+Shape spatial_shape(Value x) {
+  require(x.rank() >= 3, "{} has no spatial axes", x.type());
+  return {x.shape().begin() + 2, x.shape().end()};
+}
+
+Value convolve(const Node& n, Value x, Value weight, Value bias) {
+  const Window window(n, spatial_shape(x), spatial_shape(weight));
+  return emit("conv", {x, weight, bias}, window.attributes().with({"groups", n.count("group", 1)}));
+}
+
+}  // namespace tessel::frontend
