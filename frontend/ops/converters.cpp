@@ -5,10 +5,11 @@ namespace tessel::frontend {
 const std::map<std::string_view, Converter>& all_converters() {
   static const auto table = [] {
     std::map<std::string_view, Converter> rows;
-    for (auto family : {attention_converters, control_flow_converters, convolution_converters, elementwise_converters,
-                        indexing_converters, movement_converters, normalization_converters, ort_attention_converters,
-                        product_converters, quantization_converters, recurrent_converters, reduction_converters,
-                        sampling_converters, sequence_converters, signal_converters, tensor_converters}) {
+    for (auto family :
+         {attention_converters, control_flow_converters, convolution_converters, elementwise_converters,
+          indexing_converters, movement_converters, normalization_converters, ort_attention_converters,
+          packing_converters, product_converters, quantization_converters, recurrent_converters, reduction_converters,
+          resize_converters, sampling_converters, sequence_converters, signal_converters, tensor_converters}) {
       for (const Converter& row : family()) rows.emplace(row.op, row);
     }
     return rows;

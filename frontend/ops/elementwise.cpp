@@ -86,20 +86,16 @@ Value is_inf(Node& n) {
   return apply("equal", x, positive ? INFINITY : negative ? -INFINITY : NAN);
 }
 
-/// The power of two that `round_mode` picks. Its code is the exponent field of an f32.
-Value to_e8m0(Node& n) {
-  const std::string mode = n.choice("round_mode", {"up", "down", "nearest"});
-  const Value x = emit("abs", {cast(n.input(), DType::F32)});
-  const Value bits = cast(emit("bitcast", {x}, {{"dtype", DType::U32}}), DType::I64);
-  const Value code = apply("shift_right", bits + (mode == "up" ? 0x7fffff : mode == "nearest" ? 0x400000 : 0), 23);
-  const Value nan = scalar_like(code, 255);
-  const Value finite = apply("minimum", code, n.flag("saturate", true) ? 254 : 255);
-  return emit("bitcast", {cast(where(emit("isnan", {x}), nan, finite), DType::U8)}, {{"dtype", DType::F8E8M0}});
-}
-
+/// A cast to f8e8m0 rounds up. For the other modes, the power of two is cut from the bits of an f32 first.
 Value convert(Node& n, DType dtype) {
-  if (dtype == DType::F8E8M0) return to_e8m0(n);
-  return n.flag("saturate", true) ? saturating_cast(n.input(), dtype) : cast(n.input(), dtype);
+  Value x = n.input();
+  if (const std::string mode = n.choice("round_mode", {"up", "down", "nearest"});
+      dtype == DType::F8E8M0 && mode != "up") {
+    x = cast(x, DType::F32);
+    const Value bits = emit("bitcast", {x}, {{"dtype", DType::U32}}) + (mode == "nearest" ? 1 << 22 : 0);
+    x = where(emit("isnan", {x}), x, emit("bitcast", {apply("bit_and", bits, 0xff << 23)}, {{"dtype", DType::F32}}));
+  }
+  return converted(x, dtype, n.flag("saturate", true));
 }
 
 Values dropout(Node& n) {

@@ -16,12 +16,8 @@ Value clamp(Value x, double low, double high) { return apply("minimum", apply("m
 Value plus(Value x, Value y) { return y ? x + y : x; }
 Value widened(Value x) { return x.dtype() == DType::F64 ? x : cast(x, DType::F32); }
 
-Value saturating_cast(Value x, DType dtype) {
-  const double largest = dtype == DType::F8E4M3FN                               ? 448
-                         : dtype == DType::F8E4M3FNUZ                           ? 240
-                         : dtype == DType::F8E5M2 || dtype == DType::F8E5M2FNUZ ? 57344
-                                                                                : 0;
-  return cast(largest == 0 || x.dtype() == dtype ? x : clamp(widened(x), -largest, largest), dtype);
+Value converted(Value x, DType dtype, bool saturate) {
+  return saturate || x.dtype() == dtype ? cast(x, dtype) : emit("cast", {x}, {{"dtype", dtype}, {"saturate", 0}});
 }
 
 Value filled(Value like, const Shape& shape, double value) { return broadcast(scalar_like(like, value), shape); }

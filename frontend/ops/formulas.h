@@ -20,8 +20,8 @@ Value clamp(Value x, double low, double high);
 Value plus(Value x, Value y);
 /// As f32, unless it is f64: for formulas whose steps would lose too much in a narrow float.
 Value widened(Value x);
-/// A cast that gives the largest value of an 8-bit float, rather than infinity or NaN, beyond its range.
-Value saturating_cast(Value x, DType dtype);
+/// A cast. Without `saturate`, what lies beyond the range of an 8-bit float becomes infinity or NaN.
+Value converted(Value x, DType dtype, bool saturate);
 
 Value filled(Value like, const Shape& shape, double value);
 /// A constant with the dtype of `like`.

@@ -19,8 +19,7 @@ Value spread(Value parameter, Value x, int64_t axis, int64_t block = 0) {
 
 /// Rounds and saturates a value that has been divided by its scale.
 Value quantized(Value x, Value zero, DType dtype, bool saturate = true) {
-  if (is_float(dtype))
-    return saturate ? saturating_cast(plus(f32(x), f32(zero)), dtype) : cast(plus(f32(x), f32(zero)), dtype);
+  if (is_float(dtype)) return converted(plus(f32(x), f32(zero)), dtype, saturate);
   const double codes =
       std::ldexp(1, packed_bits(dtype) ? packed_bits(dtype) : 8 * static_cast<int>(element_bytes(dtype)));
   const double lowest = is_signed(dtype) ? -codes / 2 : 0;

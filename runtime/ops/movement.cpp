@@ -22,6 +22,19 @@ Types infer_reshape(const OpCall& call, OperandTypes operands) {
 
 void run_reshape(const OpCall&, TensorSpan operands, TensorSpan results) { convert(operands[0], results[0]); }
 
+Types infer_bitcast(const OpCall& call, OperandTypes operands) {
+  const TensorType& x = *operands[0];
+  const DType dtype = call.attrs.dtype("dtype");
+  require(element_bytes(dtype) == element_bytes(x.dtype), "cannot read the bits of {} as {}", x, dtype);
+  return {{dtype, x.shape}};
+}
+
+void run_bitcast(const OpCall&, TensorSpan operands, TensorSpan results) {
+  const Tensor& x = operands[0];
+  const bool boolean = results[0].dtype() == DType::Bool;  // which must hold 0 or 1
+  convert(Tensor(boolean ? DType::U8 : results[0].dtype(), x.shape(), x.data(), nullptr), results[0]);
+}
+
 Types infer_broadcast(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
   const Shape& shape = call.attrs.ints("shape");
@@ -163,6 +176,7 @@ void run_concat_heads(const OpCall&, TensorSpan operands, TensorSpan results) {
 void add_movement_ops(std::vector<OpDef>& ops) {
   ops.push_back(
       {.name = "reshape", .traits = OpDef::kView | OpDef::kAnyResult, .infer = infer_reshape, .run = run_reshape});
+  ops.push_back({.name = "bitcast", .traits = OpDef::kAnyResult, .infer = infer_bitcast, .run = run_bitcast});
   ops.push_back({.name = "broadcast", .infer = infer_broadcast, .run = run_broadcast});
   ops.push_back({.name = "transpose", .infer = infer_transpose, .run = run_transpose});
   ops.push_back({.name = "slice", .infer = infer_slice, .run = run_slice});
