@@ -4,6 +4,7 @@
 
 #include "compiler/ir/verifier.h"
 #include "compiler/lower/lower.h"
+#include "compiler/passes/fuse.h"
 #include "compiler/passes/simplify.h"
 #include "runtime/core/error.h"
 
@@ -13,6 +14,7 @@ namespace {
 // clang-format off
 const std::vector<Pass> kStages{
     {"simplify", simplify,       "fold constants and remove exporter clutter"},
+    {"fuse",     fuse,           "find attention, norms and layers spelled as small ops"},
     {"lower",    lower,          "keep only the ops and dtypes that the target has"},
 };
 

@@ -11,7 +11,7 @@ void simplify(Module& module, Remarks& remarks);
 /// The same for a pass that has left clutter of its own. All tensors must still be on the host.
 void simplify_function(Function& function);
 
-/// The rules of this pass, followed by `rules`.
-Rules with_simplification(const Rules& rules);
+/// The rules of this pass, followed by those of `families`.
+Rules with_simplification(std::vector<Rules> families);
 
 }  // namespace tessel

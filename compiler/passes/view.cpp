@@ -136,6 +136,11 @@ Value Move::apply(Value x) const {
   return op == "reshape" ? reshape(x, argument) : broadcast(x, argument);
 }
 
+Value replay(Value x, const std::vector<Op*>& chain) {
+  for (const Op* link : chain) x = Move::of(*link).apply(x);
+  return x;
+}
+
 View View::of(Value value) { return {value, value.shape(), merged({{value.elements(), 1}})}; }
 
 View View::trace(Value value, std::vector<Op*>* chain) {

@@ -31,6 +31,9 @@ struct Move {
   Value apply(Value x) const;
 };
 
+/// Applies the moves of `chain` to another value.
+Value replay(Value x, const std::vector<Op*>& chain);
+
 struct View {
   Value source;
   Shape shape;

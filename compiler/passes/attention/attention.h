@@ -1,0 +1,30 @@
+#pragma once
+
+// The steps that turn attention, however it is spelled, into `sdpa`. docs/attention.md follows them in order.
+
+#include "compiler/ir/rewriter.h"
+#include "compiler/pipeline.h"
+
+namespace tessel {
+
+/// Why a softmax between two products stays as it is.
+struct Refusal {
+  std::string source;
+  std::string reason;
+};
+
+/// Joins a cache's own products with those of the new tokens.
+Rules split_cache_rules();
+
+/// Replaces each softmax between two contractions by an `sdpa` with one dense mask, if that keeps its meaning.
+std::vector<Refusal> recognize_attention(Function& function);
+
+/// Moves scales, casts, head repeats and mask broadcasts from an `sdpa`'s operands into the op.
+Rules attention_operand_rules();
+
+/// Finds the causal or sliding band in each mask, and leaves only the rest of it as tensors.
+void analyze_masks(Function& function);
+
+void explain_attention(const Function& function, const std::vector<Refusal>& refusals, Remarks& remarks);
+
+}  // namespace tessel

@@ -1,0 +1,24 @@
+#include "compiler/passes/fuse.h"
+
+#include "compiler/passes/attention/attention.h"
+#include "compiler/passes/fuse/rules.h"
+#include "compiler/passes/simplify.h"
+
+namespace tessel {
+
+void fuse(Module& module, Remarks& remarks) {
+  for (Function& function : module.entries) {
+    // Attention is found among plain products, and takes its scale before a linear layer can.
+    rewrite(function, with_simplification(
+                          {activation_rules(), norm_rules(), rotary_rules(), softmax_rules(), split_cache_rules()}));
+    const std::vector<Refusal> refusals = recognize_attention(function);
+    rewrite(function, with_simplification({attention_operand_rules()}));
+    analyze_masks(function);
+    rewrite(function, with_simplification({attention_operand_rules(), layer_rules(), head_rules()}));
+    merge_projections(function);
+    rewrite(function, with_simplification({layer_rules()}));
+    explain_attention(function, refusals, remarks);
+  }
+}
+
+}  // namespace tessel

@@ -1,0 +1,107 @@
+// Exporters spell GELU and its like in dozens of orders. Rather than list them, take a small expression of one
+// variable, evaluate it, and see whether it is the same function.
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "compiler/ir/constants.h"
+#include "compiler/ops/build.h"
+#include "compiler/passes/fuse/rules.h"
+
+namespace tessel {
+namespace {
+
+struct Activation {
+  std::string_view name;
+  std::string_view core;  // the op that any spelling of it has, which also tells close functions apart
+};
+
+constexpr Activation kActivations[] = {
+    {"gelu", "erf"},          {"gelu_tanh", "tanh"},      {"silu", "sigmoid"},
+    {"relu", "maximum"},      {"relu6", "minimum"},       {"hardsigmoid", "minimum"},
+    {"relu6", "maximum"},     {"hardsigmoid", "maximum"}, {"hardswish", "hardsigmoid"},
+    {"hardsigmoid", "relu6"}, {"hardswish", "relu6"},
+};
+
+/// Continuous ops only: nothing can hide between the samples but a corner, which the extreme ones expose.
+constexpr std::string_view kArithmetic[] = {"add", "sub", "mul", "div", "neg", "relu"};
+constexpr size_t kMaxValues = 14;
+
+bool is_step(const Op* op) {
+  return op && !op->attrs.has("dtype") &&
+         (std::ranges::count(kArithmetic, op->name()) > 0 ||
+          std::ranges::count(kActivations, op->name(), &Activation::core) > 0);
+}
+
+const Tensor& samples() {
+  static const Tensor tensor = [] {
+    std::vector<double> points{-1e40, -1e4, -50, 0, 50, 1e4, 1e40};
+    for (int i = -16; i <= 16; ++i) points.push_back(0.4375 * i + 0.03125);
+    return Tensor::from_reals(DType::F64, {std::ssize(points)}, points);
+  }();
+  return tensor;
+}
+
+/// An expression over `x` and scalars.
+class Curve {
+ public:
+  explicit Curve(Value x) : x_(x) {}
+
+  bool collect(Value value) {
+    if (value == x_ || (value.rank() == 0 && value.weight()) || std::ranges::count(steps_, value.op()) > 0) return true;
+    if (!is_step(value.op()) || ++visited_ > kMaxValues) return false;
+    if (!std::ranges::all_of(value.op()->operands(), [&](Value operand) { return collect(operand); })) return false;
+    steps_.push_back(value.op());
+    return true;
+  }
+
+  bool uses(std::string_view name) const { return std::ranges::count(steps_, name, &Op::name) > 0; }
+
+  bool equals(std::string_view name) const {
+    std::unordered_map<Value, Tensor> values{{x_, samples()}};
+    for (const Op* step : steps_) {
+      Tensors operands;
+      for (Value operand : step->operands())
+        operands.push_back(values.contains(operand) ? values[operand] : read_weight(operand.weight()).to(DType::F64));
+      values[step->result()] = evaluate(*step, operands)[0];
+    }
+    // The model's constants are rounded to its dtype.
+    const double tolerance = x_.dtype() == DType::F64 ? 1e-14 : x_.dtype() == DType::F32 ? 2e-6 : 2e-3;
+    return std::ranges::equal(values[steps_.back()->result()].reals(),
+                              evaluate({&op_def(name)}, {&samples(), 1})[0].reals(),
+                              [&](double a, double b) { return std::abs(a - b) <= tolerance * (1 + std::abs(b)); });
+  }
+
+ private:
+  Value x_;
+  std::vector<const Op*> steps_;
+  size_t visited_ = 0;
+};
+
+Value recognize(Op& root) {
+  if (!is_step(&root) || !is_float(root.result().dtype())) return {};
+  Values found{root.result()};  // nearest first
+  for (size_t i = 0; i < found.size() && found.size() < kMaxValues; ++i)
+    if (is_step(found[i].op()))
+      for (Value operand : found[i].op()->operands())
+        if (!operand.weight() && std::ranges::count(found, operand) == 0) found.push_back(operand);
+  for (Value x : std::span(found).subspan(1)) {
+    Curve curve(x);
+    if (x.type() != root.result().type() || !curve.collect(root.result())) continue;
+    for (const Activation& activation : kActivations)
+      if (curve.uses(activation.core) && curve.equals(activation.name)) return emit(activation.name, {x});
+  }
+  return {};
+}
+
+}  // namespace
+
+Rules activation_rules() {
+  Rules rules;
+  for (const std::string_view root : {"mul", "div", "maximum", "minimum"})
+    rules.push_back({"activation", root, recognize});
+  return rules;
+}
+
+}  // namespace tessel

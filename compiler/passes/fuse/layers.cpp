@@ -1,0 +1,122 @@
+// Linear layers and convolutions take in what follows them: a bias, a constant factor (and so batch norm), and an
+// activation.
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ir/constants.h"
+#include "compiler/ir/pattern.h"
+#include "compiler/ops/build.h"
+#include "compiler/passes/fuse/channels.h"
+#include "compiler/passes/fuse/rules.h"
+
+namespace tessel {
+namespace {
+
+const Pattern x = Pattern::variable(0), c = Pattern::variable(1);
+
+Value product_as_linear(Op& op) {
+  const Value input = op.operand(0), weight = op.operand(1);
+  if (!weight.weight() || !op.attrs.empty() || !is_float(input.dtype()) || weight.rank() > input.rank() ||
+      weight.elements() != weight.dim(-2) * weight.dim(-1))
+    return {};
+  return emit("linear", {input, reshape(weight, {weight.dim(-2), weight.dim(-1)})});
+}
+
+/// Exporters flatten the rows for Gemm, and restore them afterwards.
+Value keep_row_axes(Op& op) {
+  const Op* layer = op.operand(0).only_user() ? op.operand(0).defined_by("linear") : nullptr;
+  if (!layer || !layer->operand(0).defined_by("reshape") || op.result().rank() < 2 ||
+      op.result().dim(-1) != layer->result().dim(-1))
+    return {};
+  Values operands = layer->operands();
+  Shape shape = op.result().shape();
+  shape.back() = operands[0].dim(-1);
+  operands[0] = reshape(operands[0], shape);
+  return emit("linear", operands, layer->attrs);
+}
+
+/// The layer that makes `value`, if nothing else reads it and it has no activation yet.
+const Op* open_layer(Value value) {
+  const Op* op = value.only_user() ? value.op() : nullptr;
+  return op && (op->is("linear") || op->is("conv") || op->is("conv_transpose")) && !op->attrs.has("activation")
+             ? op
+             : nullptr;
+}
+
+/// The layer that makes `m[x]`, and `m[c]` as one number for each of its channels.
+std::pair<const Op*, Value> layer_and_channels(const Match& m) {
+  const Op* layer = m[c].weight() ? open_layer(m[x]) : nullptr;
+  const int64_t axis = layer && layer->is("linear") ? -1 : 1;
+  if (!layer || !is_per_channel(m[c], m[x], axis) || (layer->operand(2) && !layer->operand(2).weight())) return {};
+  const Shape channels{m[x].dim(axis)};
+  const Value spread = broadcast(reshape(m[c], {m[c].elements()}), channels);
+  return {layer, Builder::of(spread).constant(ConstantFinder().find(spread))};
+}
+
+Value add_bias(const Match& m, bool negated) {
+  auto [layer, term] = layer_and_channels(m);
+  if (!layer) return {};
+  if (negated) term = -term;
+  const Value bias = layer->operand(2) ? reshape(layer->operand(2), term.shape()) + term : term;
+  return emit(layer->name(), {layer->operand(0), layer->operand(1), bias}, layer->attrs);
+}
+
+Value scale_weights(const Match& m) {
+  const auto [layer, factor] = layer_and_channels(m);
+  // In half precision the scaled weights could lose most of their bits.
+  if (!layer || !layer->operand(1).weight() || element_bytes(factor.dtype()) < 4 || !is_float(factor.dtype()) ||
+      layer->attrs.integer("groups", 1) * layer->is("conv_transpose") > 1)
+    return {};
+  const std::vector<double> numbers = read_weight(factor.weight()).reals();
+  if (!std::ranges::all_of(numbers, [](double number) { return std::abs(number) > 1e-20 && std::abs(number) < 1e20; }))
+    return {};
+  const Value weight = layer->operand(1), bias = layer->operand(2);
+  Shape along(weight.rank(), 1);
+  along[layer->is("conv") ? 0 : 1] = factor.elements();
+  auto scaled = [&](Value value, const Shape& shape) {
+    return emit(m.root().op()->name(), {value, reshape(factor, shape)});
+  };
+  return emit(
+      layer->name(),
+      {layer->operand(0), scaled(weight, along), bias ? scaled(reshape(bias, factor.shape()), factor.shape()) : bias},
+      layer->attrs);
+}
+
+Value absorb_activation(Op& op) {
+  const Op* layer = op.attrs.empty() ? open_layer(op.operand(0)) : nullptr;
+  if (!layer || !is_float(op.result().dtype())) return {};
+  return emit(layer->name(), layer->operands(), layer->attrs.with({"activation", op.name()}));
+}
+
+Value absorb_padding(Op& op) {
+  const Op* padding = op.operand(0).defined_by("pad");
+  if (!padding || padding->attrs.integer("axis") < 2 || padding->attrs.real("value", 0) != 0) return {};
+  Attributes attrs = op.attrs;
+  for (const std::string side : {"before", "after"}) {
+    Ints pads = attrs.ints("pads_" + side);
+    pads[padding->attrs.integer("axis") - 2] += padding->attrs.integer(side);
+    attrs.set({"pads_" + side, pads});
+  }
+  return emit("conv", {padding->operand(0), op.operand(1), op.operand(2)}, attrs);
+}
+
+}  // namespace
+
+Rules layer_rules() {
+  Rules rules{
+      {"linear", "matmul", product_as_linear},
+      {"keep-row-axes", "reshape", keep_row_axes},
+      {"conv-padding", "conv", absorb_padding},
+      rule("add-bias", x + c, [](const Match& m) { return add_bias(m, false); }),
+      rule("add-bias", x - c, [](const Match& m) { return add_bias(m, true); }),
+      rule("scale-weights", x * c, scale_weights),
+      rule("scale-weights", x / c, scale_weights),
+  };
+  for (const std::string_view activation :
+       {"relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", "hardswish"})
+    rules.push_back({"absorb-activation", activation, absorb_activation});
+  return rules;
+}
+
+}  // namespace tessel
