@@ -13,7 +13,7 @@
 namespace tessel {
 namespace {
 
-const Pattern x = Pattern::variable(0), c = Pattern::variable(1);
+const Pattern x = Pattern::variable(0), c = Pattern::variable(1), split = Pattern::variable(2);
 
 Value product_as_linear(Op& op) {
   const Value input = op.operand(0), weight = op.operand(1);
@@ -60,6 +60,17 @@ Value add_bias(const Match& m, bool negated) {
   if (negated) term = -term;
   const Value bias = layer->operand(2) ? reshape(layer->operand(2), term.shape()) + term : term;
   return emit(layer->name(), {layer->operand(0), layer->operand(1), bias}, layer->attrs);
+}
+
+/// Keras adds the bias once the columns are split into heads.
+Value add_bias_before_reshape(const Match& m) {
+  const Op* layer = m[c].weight() && m[split].only_user() ? open_layer(m[x]) : nullptr;
+  const Shape bias = padded_to_rank(m[c].shape(), m[split].rank());
+  const auto first = std::ranges::find_if(bias, [](int64_t size) { return size != 1; });
+  if (!layer || !layer->is("linear") || m.root().type() != m[split].type() || m[c].elements() != m[x].dim(-1) ||
+      !std::equal(first, bias.end(), m[split].shape().begin() + (first - bias.begin())))
+    return {};
+  return reshape(m[x] + reshape(m[c], {m[c].elements()}), m.root().shape());
 }
 
 Value scale_weights(const Match& m) {
@@ -110,6 +121,7 @@ Rules layer_rules() {
       {"conv-padding", "conv", absorb_padding},
       rule("add-bias", x + c, [](const Match& m) { return add_bias(m, false); }),
       rule("add-bias", x - c, [](const Match& m) { return add_bias(m, true); }),
+      rule("add-bias", split.is(op("reshape", x)) + c, add_bias_before_reshape),
       rule("scale-weights", x * c, scale_weights),
       rule("scale-weights", x / c, scale_weights),
   };

@@ -11,7 +11,7 @@ namespace tessel {
 namespace {
 
 const Pattern x = Pattern::variable(0), mean = Pattern::variable(1), epsilon = Pattern::variable(2),
-              other = Pattern::variable(3);
+              other = Pattern::variable(3), inverse = Pattern::variable(4), squares = Pattern::variable(5);
 
 enum NormOperand : uint8_t { kInput, kWeight, kBias, kResidual };
 
@@ -32,11 +32,22 @@ Value rms_norm(const Match& m) {
   return emit("rms_norm", {m[x]}, {{"epsilon", *added}});
 }
 
-Value center(Op& op) {
-  return Match::find(x - mean.is(tessel::op("reduce_mean", x)), op.operand(kInput), [&](const Match& m) {
-    if (op.operand(kResidual) || !over_last_axis(m[mean])) return Value();
-    return emit("layer_norm", {m[x], op.operand(kWeight), op.operand(kBias)}, op.attrs);
-  });
+/// The tensor that `value` is the centred form of, if any.
+Value uncentred(Value value) {
+  return Match::find(x - mean.is(op("reduce_mean", x)), value,
+                     [](const Match& m) { return over_last_axis(m[mean]) ? m[x] : Value(); });
+}
+
+/// The mean of the squares less the square of the mean, as the mean square of the centred values.
+Value variance(const Match& m) {
+  if (!is_float(m[x].dtype()) || !over_last_axis(m[mean]) || !over_last_axis(m[squares])) return {};
+  const Value centred = uncentred(m[x]) ? m[x] : m[x] - m[mean];
+  return reduce("mean", centred * centred, {-1});
+}
+
+Value centre(Op& norm) {
+  const Value input = norm.operand(kResidual) ? Value() : uncentred(norm.operand(kInput));
+  return input ? emit("layer_norm", {input, norm.operand(kWeight), norm.operand(kBias)}, norm.attrs) : input;
 }
 
 /// A norm computes in f32 whatever it is given.
@@ -70,10 +81,16 @@ Value absorb_residual(Op& norm) {
 
 Rules norm_rules() {
   const Pattern mean_square = mean.is(op("reduce_mean", x * x)) + epsilon;
+  const Pattern average = mean.is(op("reduce_mean", x)), weighted = inverse.is(op("rsqrt", squares) * epsilon);
   return {
+      // How Flax, Keras and TensorFlow arrange the same arithmetic.
+      rule("variance", squares.is(op("reduce_mean", x * x)) - average * mean, variance),
+      equation("variance-is-positive", op("relu", squares.is(op("reduce_mean", x * x))), squares),
+      equation("centre-first", x * weighted + (other - average * inverse), (x - mean) * inverse + other),
+      equation("weight-last", x * (inverse.is(op("rsqrt", mean_square)) * other), x * inverse * other),
       rule("rms-norm", x * op("rsqrt", mean_square), rms_norm),
       rule("rms-norm", x / op("sqrt", mean_square), rms_norm),
-      {"layer-norm", "rms_norm", center},
+      {"layer-norm", "rms_norm", centre},
       rule("norm-in-place-of-casts", op("cast", x), drop_widening),
       absorb("norm-weight", x * other, kWeight),
       absorb("norm-bias", x + other, kBias),

@@ -54,6 +54,9 @@ Rules algebra_rules() {
       for_floats("one-over", 1 / x, op("reciprocal", x)),
       equation("one-over-root", op("reciprocal", op("sqrt", x)), op("rsqrt", x)),
 
+      rule("outer-product", op("matmul", x, y),
+           [](const Match& m) { return m[x].dim(-1) == 1 && m.root().op()->attrs.empty() ? m[x] * m[y] : Value(); }),
+
       equation("double-not", op("not", op("not", x)), x),
       equation("and-true", op("and", x, 1), x),
       equation("and-false", op("and", x, 0), 0),

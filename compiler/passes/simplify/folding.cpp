@@ -11,6 +11,8 @@ namespace {
 
 /// A range of positions is worth folding although it grows from nothing; one this long is something else.
 constexpr int64_t kMaxFoldedRange = int64_t{1} << 20;
+/// Larger constants are not read to see whether they repeat.
+constexpr int64_t kMaxShrunk = 16384;
 
 /// An op that makes more than it reads, such as a broadcast or a triangle from two ranges, stays an op: later passes
 /// can still see its structure, and the program does not store it.
@@ -34,12 +36,30 @@ Value fold_empty(Op& op) {
   return Builder::of(op.result()).constant(Tensor(op.result().dtype(), op.result().shape()));
 }
 
-/// A constant of equal elements becomes a scalar, which rules recognise and devices take as an argument.
-Value shrink_splats(Op& op) {
+/// The constant without the axes along which it only repeats; a scalar if that is all of them.
+Value shrunk(Value constant) {
+  if (constant.rank() > 0 && scalar_value(constant))
+    return Builder::of(constant).constant(read_weight(constant.weight()).view({}));
+  if (!constant.weight() || constant.elements() > kMaxShrunk ||
+      std::ranges::count(constant.shape(), constant.elements()) > 0)
+    return constant;
+  const Tensor values = read_weight(constant.weight());
+  const Ints strides = row_major_strides(values.shape());
+  for (int64_t axis = 0; axis < values.rank(); ++axis) {
+    const int64_t step = strides[axis] * element_bytes(values.dtype()), span = step * values.dim(axis);
+    bool repeats = values.dim(axis) > 1;
+    for (const std::byte* at = values.data(); repeats && at < values.data() + values.bytes(); at += span)
+      repeats = std::equal(at + step, at + span, at);
+    if (repeats) return slice(constant, axis, 0, 1);
+  }
+  return constant;
+}
+
+/// Rules recognise scalars and ranges, and devices take a scalar as an argument.
+Value shrink_constants(Op& op) {
   Values operands = op.operands();
   for (Value& operand : operands)
-    if (operand && operand.rank() > 0 && scalar_value(operand))
-      operand = Builder::of(operand).constant(read_weight(operand.weight()).view({}));
+    if (operand) operand = shrunk(operand);
   if (operands == op.operands()) return {};
   return broadcast(emit(op.name(), operands, op.attrs), op.result().shape());
 }
@@ -50,7 +70,7 @@ Rules folding_rules() {
   return {
       {"fold-empty", Rule::kAnyOp, fold_empty},
       {"fold", Rule::kAnyOp, fold},
-      {"shrink-splats", Rule::kElementwise, shrink_splats},
+      {"shrink-constants", Rule::kElementwise, shrink_constants},
   };
 }
 
