@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "compiler/ir/verifier.h"
+#include "compiler/layout/layout.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/plan/checker.h"
+#include "compiler/plan/plan.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
@@ -16,9 +19,13 @@ const std::vector<Pass> kStages{
     {"simplify", simplify,       "fold constants and remove exporter clutter"},
     {"fuse",     fuse,           "find attention, norms and layers spelled as small ops"},
     {"lower",    lower,          "keep only the ops and dtypes that the target has"},
+    {"layout",   choose_layouts, "pick memory and program configs, inserting moves"},
+    {"plan",     plan_memory,    "free buffers and give every L1 tensor its address"},
 };
 
 const std::vector<Pass> kOtherPasses{
+    {"legal-layouts", list_legal_layouts, "list each op's layouts, and why the others are refused"},
+    {"check-plan",    check_plan,         "check a memory plan without changing it"},
 };
 // clang-format on
 
@@ -51,6 +58,7 @@ void run_pass(const Pass& pass, Module& module, Remarks& remarks) {
 }
 
 void run_stages(Module& module, std::string_view last, Remarks& remarks, const std::function<void()>& after_each) {
+  if (module.stage == "plan") check_plan(module, remarks);  // a dumped plan may have been edited
   for (int64_t done = stage_number(module.stage); done < stage_number(last); ++done) {
     run_pass(kStages[done], module, remarks);
     module.stage = kStages[done].name;

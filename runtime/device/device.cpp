@@ -16,13 +16,14 @@ using Json = nlohmann::ordered_json;
 
 constexpr int64_t kMaxGridSide = 32;
 
+// Programs keep the tables of convolutions and pools in DRAM, so no L1_SMALL is set aside.
 // clang-format off
 const std::array<Device, 4> kBuiltins{{
-    //                       grid     L1         reserved small  aligned DRAM banks         GB/s GHz   NoC
-    {"n150", "wormhole_b0", {8, 8},   1'499'136, 105'824, 65'536, 16, 32, 12, 1'072'693'184, 288, 1.0,  32},
-    {"n300", "wormhole_b0", {8, 7},   1'499'136, 105'824, 65'536, 16, 32, 12, 1'072'693'184, 288, 1.0,  32},
-    {"p100", "blackhole",   {11, 10}, 1'572'864, 111'744, 65'536, 16, 64, 7,  4'277'141'376, 448, 1.35, 64},
-    {"p150", "blackhole",   {11, 10}, 1'572'864, 111'744, 65'536, 16, 64, 8,  4'277'141'376, 512, 1.35, 64},
+    //                      grid      L1         reserved small aligned DRAM banks         GB/s GHz   NoC
+    {"n150", "wormhole_b0", {8, 8},   1'499'136, 105'824, 0,    16, 32, 12, 1'072'693'184, 288, 1.0,  32},
+    {"n300", "wormhole_b0", {8, 7},   1'499'136, 105'824, 0,    16, 32, 12, 1'072'693'184, 288, 1.0,  32},
+    {"p100", "blackhole",   {11, 10}, 1'572'864, 111'744, 0,    16, 64, 7,  4'277'141'376, 448, 1.35, 64},
+    {"p150", "blackhole",   {11, 10}, 1'572'864, 111'744, 0,    16, 64, 8,  4'277'141'376, 512, 1.35, 64},
 }};
 // clang-format on
 

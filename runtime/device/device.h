@@ -11,7 +11,7 @@ struct Device {
   Grid grid;
   int64_t l1_bytes = 0;
   int64_t l1_reserved_bytes = 0;  // at the bottom; circular buffers start above it
-  int64_t l1_small_bytes = 0;     // at the top, for the tables of convolutions and pools
+  int64_t l1_small_bytes = 0;     // a pool at the top that the device is opened with; plans leave it alone
   int64_t l1_alignment = 0;       // of a page in L1
   int64_t dram_alignment = 0;     // of a page in DRAM, and of every buffer
   int64_t dram_banks = 0;

@@ -1,0 +1,86 @@
+// Attention, and the ops that bring heads to it and from it.
+
+#include <bit>
+
+#include "compiler/device/rules.h"
+
+namespace tessel::rules {
+namespace {
+
+constexpr size_t kMask = 3;
+
+std::string_view attention_fault(const DeviceCall& call) {
+  if (!all_tensors(call, [](const TensorType& type) { return type.dtype == DType::BF16 || is_block_float(type); }))
+    return "attention takes bf16 and block floats";
+  if (call.in(0).dim(-1) % kTile != 0 || call.in(2).dim(-1) != call.in(0).dim(-1))
+    return "Q, K and V have one head size, a multiple of 32";
+  for (size_t i = kMask; i < call.operands.size(); ++i)
+    if (call.operand(i) && call.in(i).layout.buffer != Buffer::Dram) return "masks and sinks lie in DRAM";
+  if (call.operand(kMask) && is_block_float(call.in(kMask))) return "a block-float mask would lose its finite values";
+  return {};
+}
+
+/// Two chunks of K and two of V.
+int64_t key_value_bytes(const DeviceCall& call, int64_t chunk_tiles) {
+  return 2 * chunk_tiles * tiles(call.in().dim(-1)) * (tile_of(call.in(1)) + tile_of(call.in(2)));
+}
+
+}  // namespace
+
+Verdict sdpa(const DeviceCall& call) {
+  if (const auto fault = attention_fault(call); !fault.empty()) return refuse(fault);
+  const TensorType* mask = call.operand(kMask);
+  const int64_t queries = call.in(0).dim(2), keys = call.in(1).dim(2);
+  if (call.op.attrs.has("band_high") && (mask || queries != keys))
+    return refuse("a causal or windowed call takes no mask, and as many queries as keys");
+  if (mask && (mask->dim(2) != queries || mask->dim(3) != keys)) return refuse("a mask spans all queries and keys");
+  const int64_t q_chunk = call.config.fields.integer("q_chunk_size", kTile);
+  const int64_t k_chunk = call.config.fields.integer("k_chunk_size", kTile);
+  if (q_chunk <= 0 || k_chunk <= 0 || q_chunk % kTile != 0 || k_chunk % kTile != 0)
+    return refuse("chunks are multiples of 32");
+
+  const int64_t q = q_chunk / kTile, k = k_chunk / kTile, d = tiles(call.in().dim(-1));
+  const bool streaming = !call.f32_accumulation();  // the newer kernel, which builds no whole mask of its own
+  const int64_t mask_bytes = mask ? 2 * q * k * tile_of(*mask) : streaming ? 0 : 2 * q * k * tile_bytes(DType::BFP4);
+  const int64_t out_rows = streaming ? std::min<int64_t>(2 * q, std::max<int64_t>(q, 8)) : q;
+  return needs(2 * q * d * tile_of(call.in()) + key_value_bytes(call, k) + mask_bytes +
+               (q * k + 2 * q) * partial_tile(call) + (2 * q * d + 4 * q + 9) * kBf16Tile +
+               out_rows * d * tile_of(call.out()));
+}
+
+Verdict sdpa_decode(const DeviceCall& call) {
+  if (const auto fault = attention_fault(call); !fault.empty()) return refuse(fault);
+  const int64_t batch = call.in(1).dim(0), kv_heads = call.in(1).dim(1), keys = call.in(1).dim(2);
+  if (kv_heads > 1 && call.in().dtype != DType::BF16) return refuse("grouped heads need a bf16 Q");
+  const int64_t chunk = call.config.fields.integer("k_chunk_size", std::min<int64_t>(keys & -keys, 512));
+  if (chunk < kTile || !std::has_single_bit<uint64_t>(chunk) || keys % chunk != 0)
+    return refuse("the K chunk is a power of two, at least 32, that divides the keys");
+  const int64_t cores = (call.config ? config_grid(call.config) : call.device.grid).cores();
+  if (batch > cores) return refuse("decoding needs a core for each batch entry");
+
+  constexpr int64_t kMaxCoresPerHead = 16;  // the default of a config; there is no limit without one
+  const int64_t sharers = std::clamp<int64_t>(cores / batch / kv_heads, 1, call.config ? kMaxCoresPerHead : cores);
+  const int64_t p = tiles(call.in().dim(2)), k = chunk / kTile, d = tiles(call.in().dim(-1));
+  return needs(key_value_bytes(call, k) + (2 * p * k + 7 * p * d + 12 * p + 4 + p * (d + 2) * sharers) * kBf16Tile);
+}
+
+Verdict split_heads(const DeviceCall& call) {
+  if (call.out().dim(-1) % kTile != 0) return refuse("the head size is a multiple of 32");
+  for (const TensorType& result : call.results)
+    if (result.layout != call.out().layout) return refuse("Q, K and V share one memory config");
+  return needs(8 * tile_of(call.in()));
+}
+
+Verdict concat_heads(const DeviceCall& call) {
+  if (call.in().dim(-1) % kTile != 0) return refuse("the head size is a multiple of 32");
+  return needs(2 * tiles(call.out().dim(-1)) * tile_of(call.in()));
+}
+
+Verdict rotary(const DeviceCall& call) {
+  const int64_t width = call.in().dim(-1);
+  if (width != kTile && width % (2 * kTile) != 0) return refuse("the head size is 32 or a multiple of 64");
+  if (call.in().dim(-2) % kTile != 0) return refuse("the sequence is a multiple of 32");
+  return needs((10 * tiles(width) + 4) * tile_of(call.in()));
+}
+
+}  // namespace tessel::rules

@@ -1,0 +1,133 @@
+// Ops that only move data. Many take a detour through row-major copies, which TTNN places like the operand or the
+// result. Such calls stay in DRAM, so that their copies shift no L1 address.
+
+#include "compiler/device/rules.h"
+
+namespace tessel::rules {
+namespace {
+
+constexpr std::string_view kDetour = "this call goes through temporary copies, which belong in DRAM";
+
+/// Small kernels keep a few tiles in flight.
+int64_t few_tiles(const TensorType& type) { return 8 * std::max(tile_of(type), kBf16Tile); }
+
+int64_t row_bytes(const TensorType& type) {
+  return round_up(physical_extent(type).width, kTile) * element_bytes(type.dtype);
+}
+
+/// Converting between rows and tiles double-buffers a row of tiles on both sides, or as much of it as fits.
+Verdict retile(const DeviceCall& call) {
+  int64_t widest = 0;
+  all_tensors(call, [&](const TensorType& type) { return widest = std::max(widest, row_bytes(type)); });
+  return needs_up_to(call, (4 * kTile + 4) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
+}
+
+Verdict detour(const DeviceCall& call) { return all_in_dram(call) ? retile(call) : refuse(kDetour); }
+
+/// A row-major kernel that holds `rows` rows of the operand and of the result.
+Verdict by_rows(const DeviceCall& call, int64_t rows) {
+  return needs(rows * (row_bytes(call.in()) + row_bytes(call.out())) + few_tiles(call.in()));
+}
+
+/// The size of an axis counted from the end, as if ones stood before the first.
+int64_t from_end(const TensorType& type, int64_t axis) { return type.rank() >= -axis ? type.dim(axis) : 1; }
+
+bool within_tile(const DeviceCall& call) { return call.op.attrs.integer("axis") >= call.in().rank() - 2; }
+
+Verdict view_of_operand(const DeviceCall& call, int64_t scratch_bytes) {
+  if (call.out().layout != call.in().layout) return refuse("a view keeps its operand's memory config");
+  return {.scratch_bytes = scratch_bytes, .view = true};
+}
+
+}  // namespace
+
+Verdict move(const DeviceCall& call) {
+  const Layout &from = call.in().layout, &to = call.out().layout;
+  if (from.page != to.page) return refuse("a move keeps the page layout");
+  if (from == to) return refuse("a move changes the memory config");
+  if (!is_tiled(call.in())) return by_rows(call, 2);
+  return needs(from.sharded() || to.sharded() ? 0 : 2 * tile_of(call.in()));
+}
+
+Verdict to_layout(const DeviceCall& call) {
+  if (call.in().layout.page == call.out().layout.page) return refuse("to_layout changes the page layout");
+  return retile(call);
+}
+
+Verdict reshape(const DeviceCall& call) {
+  const TensorType &x = call.in(), &result = call.out();
+  if (x.layout.page != result.layout.page) return refuse("a reshape keeps the page layout");
+  const int64_t rows = from_end(x, -2), new_rows = from_end(result, -2);
+  const bool same_pages = from_end(x, -1) == from_end(result, -1) &&
+                          (!is_tiled(x) || rows == new_rows || (rows % kTile == 0 && new_rows % kTile == 0));
+  if (same_pages) return view_of_operand(call, 0);
+  if (result.layout.sharded()) return refuse("a reshape that copies gives an interleaved result");
+  if (is_block_float(x) && !all_in_dram(call)) return refuse(kDetour);
+  if (!is_tiled(x)) return by_rows(call, 2 + 8 * (row_bytes(call.out()) < 8192));
+  constexpr int64_t kLargestMap = 16 * 1024 + 1024;  // 16 bytes for each element of a result tile
+  return needs(kLargestMap + 2 * std::max(tile_of(x), kBf16Tile));
+}
+
+Verdict transpose(const DeviceCall& call) {
+  const TensorType& x = call.in();
+  if (is_block_float(x) && !all_in_dram(call)) return refuse(kDetour);
+  const Ints& perm = call.op.attrs.ints("perm");
+  const int64_t kept_axes = is_tiled(x) ? 2 : 1;
+  bool changes_nothing = true;
+  for (int64_t axis = 0; axis < x.rank(); ++axis)
+    if (perm[axis] != axis && (x.dim(axis) > 1 || axis >= x.rank() - kept_axes)) changes_nothing = false;
+  if (changes_nothing) return view_of_operand(call, 0);
+  return is_tiled(x) ? needs(few_tiles(x)) : by_rows(call, 2);
+}
+
+Verdict slice(const DeviceCall& call) {
+  const Attributes& attrs = call.op.attrs;
+  if (attrs.integer("step", 1) < 1) return refuse("a slice's step is positive");
+  if (call.in().shape == call.out().shape) return refuse("a slice leaves something out");
+  const bool whole_tiles = is_tiled(call.in()) && call.in().rank() >= 2 && attrs.integer("step", 1) == 1 &&
+                           (!within_tile(call) || attrs.integer("start") % kTile == 0);
+  return whole_tiles ? needs(few_tiles(call.in())) : detour(call);
+}
+
+Verdict concat(const DeviceCall& call) {
+  constexpr size_t kMostInOneProgram = 47;
+  const TensorType& first = call.in();
+  if (!all_tensors(call, [&](const TensorType& type) {
+        return type.dtype == first.dtype && type.layout.page == first.layout.page;
+      }))
+    return refuse("the parts share one dtype and one page layout");
+  const int64_t axis = call.op.attrs.integer("axis");
+  const bool whole_tiles =
+      is_tiled(first) && first.rank() >= 2 && call.operands.size() <= kMostInOneProgram &&
+      (!within_tile(call) || all_tensors(call, [&](const TensorType& type) { return type.dim(axis) % kTile == 0; }));
+  if (whole_tiles) return needs(few_tiles(first));
+  if (!all_in_dram(call)) return refuse(kDetour);
+  // Parts that end inside a tile may instead be joined in three double buffers.
+  return needs_up_to(call, (6 * kTile + 4) * row_bytes(call.out()) + 2 * std::ssize(call.operands) * few_tiles(first),
+                     2 * few_tiles(first));
+}
+
+Verdict broadcast(const DeviceCall& call) {
+  const TensorType &x = call.in(), &result = call.out();
+  if (x.rank() != result.rank() || x.shape == result.shape) return refuse("a broadcast keeps the rank, and grows");
+  return detour(call);
+}
+
+Verdict pad(const DeviceCall& call) {
+  const TensorType& x = call.in();
+  if (!is_tiled(x)) return all_in_dram(call) ? needs_all_l1(call) : refuse(kDetour);
+  if (call.op.attrs.integer("before") != 0) return refuse("tiles are padded only at the end");
+  // The new elements may be the tiles' own padding, which is then filled in place.
+  if (physical_extent(x) == physical_extent(call.out())) return view_of_operand(call, few_tiles(x));
+  return x.rank() >= 2 && x.rank() <= 4 ? needs(few_tiles(x)) : detour(call);
+}
+
+Verdict embedding(const DeviceCall& call) {
+  if (is_tiled(call.in(0)) || is_tiled(call.in(1)) || call.in(1).dtype != DType::BF16)
+    return refuse("an embedding takes row-major indices and a row-major bf16 table");
+  const bool whole_tiles = call.out().dim(-1) % kTile == 0 && call.out().dim(-2) % kTile == 0;
+  if (!whole_tiles && !all_in_dram(call)) return refuse(kDetour);
+  return needs_up_to(call, (4 * kTile + 4) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
+}
+
+}  // namespace tessel::rules

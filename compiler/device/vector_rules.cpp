@@ -1,0 +1,108 @@
+// Elementwise ops, norms, softmax and reductions.
+
+#include "compiler/device/rules.h"
+
+namespace tessel::rules {
+namespace {
+
+int64_t widest_tile(const DeviceCall& call) {
+  int64_t widest = kBf16Tile;
+  all_tensors(call, [&](const TensorType& type) { return widest = std::max(widest, tile_of(type)); });
+  return widest;
+}
+
+/// The weight and the bias of a norm, for `width` tiles.
+int64_t affine_bytes(const DeviceCall& call, int64_t width) {
+  return width * ((call.operand(1) ? tile_of(call.in(1)) : 0) + (call.operand(2) ? tile_of(call.in(2)) : 0));
+}
+
+Verdict sharded_norm(const DeviceCall& call) {
+  const Layout& layout = call.in().layout;
+  if (layout.sharding == Sharding::Height) return refuse("a norm takes block or width shards, never height shards");
+  if (layout.cores != layout.grid.cores()) return refuse("a norm's shards fill their rectangle of cores");
+  if (call.out().layout != layout || (call.operand(3) && call.in(3).layout != layout))
+    return refuse("a sharded norm's result and residual are sharded like its input");
+  if (call.in().dim(-1) % layout.shard[1] != 0) return refuse("a norm's shards divide its rows evenly");
+  const Attributes& fields = call.config.fields;
+  const auto [height, width] = shard_tiles(layout);
+  if (!call.config || config_grid(call.config) != layout.grid || fields.integer("block_h") != height ||
+      fields.integer("block_w") != width)
+    return refuse("a sharded norm needs a config with its input's grid and shard");
+  const int64_t subblock = fields.integer("subblock_w");
+  if (!divides(subblock, width) || subblock > accumulator_tiles(call))
+    return refuse("subblock_w must divide block_w and fit the accumulator");
+
+  const int64_t statistics = call.op.is("layer_norm") ? 2 : 1, across = shard_counts(layout).width;
+  const int64_t partials = 2 * height * width + statistics * (2 * height + across) + 2 * height + 1;
+  return needs(partials * std::max(partial_tile(call), tile_of(call.in())) + affine_bytes(call, width) + 2 * kBf16Tile);
+}
+
+}  // namespace
+
+Verdict elementwise(const DeviceCall& call) {
+  const TensorType& result = call.out();
+  for (const TensorType* operand : call.operands)
+    if (operand && operand->layout.sharded() && operand->shape != result.shape)
+      return refuse("an operand that is broadcast is interleaved");
+  // Two tiles for each tensor, and one more for each operand that is broadcast or converted first.
+  const int64_t operands = std::ranges::count_if(call.operands, std::identity()) + call.op.attrs.has("scalar");
+  return needs((3 * operands + 2) * widest_tile(call));
+}
+
+Verdict cast(const DeviceCall& call) {
+  const Layout &from = call.in().layout, &to = call.out().layout;
+  if (from.page != to.page) return refuse("a cast keeps the page layout");
+  if ((from.sharded() || to.sharded()) && from != to) return refuse("a cast keeps the shards");
+  return needs(2 * (tile_of(call.in()) + tile_of(call.out())));
+}
+
+Verdict norm(const DeviceCall& call) {
+  const TensorType& x = call.in();
+  const TensorType* residual = call.operand(3);
+  if (!is_float(x.dtype) || x.dtype == DType::BFP4) return refuse("a norm takes f32, bf16 or bfp8");
+  for (const TensorType* affine : {call.operand(1), call.operand(2)})
+    if (affine && affine->layout.sharded()) return refuse("a norm's weight and bias are interleaved");
+  if (x.layout.sharded()) return sharded_norm(call);
+  if (call.config || call.out().layout.sharded() || (residual && residual->layout.sharded()))
+    return refuse("an interleaved norm takes no config and no shards");
+
+  const int64_t block = accumulator_tiles(call), partial = std::max(partial_tile(call), tile_of(x));
+  const int64_t partial_rows = (call.op.is("layer_norm") ? 2 : 1) + (residual ? 1 : 0);
+  auto bytes = [&](int64_t width) {
+    const int64_t inputs = residual ? 2 * block * (tile_of(x) + tile_of(*residual)) : width * tile_of(x);
+    return inputs + 2 * block * tile_of(call.out()) + (partial_rows * width + 2 * block + 13) * partial +
+           4 * kBf16Tile + affine_bytes(call, width);
+  };
+  return needs_up_to(call, bytes(round_up(tiles(x.dim(-1)), block)), bytes(block));
+}
+
+Verdict softmax(const DeviceCall& call) {
+  const TensorType& x = call.in();
+  if (!is_float(x.dtype) || x.dtype == DType::BFP4) return refuse("softmax takes f32, bf16 or bfp8");
+  const int64_t axis = call.op.attrs.integer("axis");
+  const int64_t tile = widest_tile(call), partial = std::max(partial_tile(call), tile), length = tiles(x.dim(axis));
+  const bool tuned = axis == x.rank() - 1 && x.rank() <= 4;
+  if (x.layout.sharded() || call.out().layout.sharded()) {
+    if (!tuned || x.layout.sharding != Sharding::Height || call.out().layout != x.layout)
+      return refuse("a sharded softmax runs over the last axis, and keeps its height shards");
+  }
+  if (tuned) {
+    const int64_t block = accumulator_tiles(call), fixed = 4 * block * tile + 6 * partial;
+    const int64_t per_tile = x.dim(axis) % kTile == 0 ? tile + partial : 2 * partial;
+    constexpr int64_t kStreamedTiles = 80;
+    return needs_up_to(call, fixed + round_up(length, block) * per_tile, fixed + kStreamedTiles * (tile + 2 * partial));
+  }
+  constexpr int64_t kStreamAbove = 512 * 1024;
+  const int64_t held = axis >= x.rank() - 2 ? std::min(2 * length * (tile + partial), kStreamAbove) : 0;
+  return needs(held + 12 * partial);
+}
+
+Verdict reduce(const DeviceCall& call) {
+  const Ints& axes = call.op.attrs.ints("axes");
+  const bool one_program = axes.size() == 1 && axes[0] >= call.in().rank() - 2;
+  if (!one_program && !all_in_dram(call))
+    return refuse("reducing anything but one of the last two axes makes copies, which belong in DRAM");
+  return needs(12 * (one_program ? widest_tile(call) : kF32Tile) + 4 * kF32Tile);
+}
+
+}  // namespace tessel::rules
