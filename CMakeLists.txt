@@ -21,7 +21,7 @@ function(tessel_library name)
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 endfunction()
 
-foreach(folder runtime compiler frontend backend cli tests)
+foreach(folder runtime_schema runtime compiler frontend backend cli tests)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

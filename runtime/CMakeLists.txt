@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 tessel_library(tessel_runtime)
-target_link_libraries(tessel_runtime PUBLIC fmt::fmt PRIVATE DNNL::dnnl hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+target_link_libraries(tessel_runtime PUBLIC fmt::fmt PRIVATE tessel_schema DNNL::dnnl hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 
 # Integer ops wrap around, as they do in ONNX.
 target_compile_options(tessel_runtime PRIVATE -fwrapv)

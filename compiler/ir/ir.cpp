@@ -123,8 +123,4 @@ std::vector<Op*> Function::all_ops() const {
   return ops;
 }
 
-std::string describe(const OpCall& op) {
-  return op.sources.empty() ? std::string(op.name()) : fmt::format("{} ({})", quote(op.sources.front()), op.name());
-}
-
 }  // namespace tessel

@@ -1,0 +1,33 @@
+#pragma once
+
+// Reading the files that commands name.
+
+#include "cli/commands.h"
+#include "compiler/pipeline.h"
+#include "runtime/core/error.h"
+#include "runtime/program/session.h"
+
+namespace tessel::cli {
+
+/// Runs `body`, and blames the file for any error that it raises.
+template <class Body>
+decltype(auto) in_file(const std::string& path, Body&& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    throw FileError(fmt::format("{}: error: {}", path, error.what()));
+  }
+}
+
+/// Imports an ONNX model or parses an `.ir` file, and applies the options.
+Module read_module(const ModelArgs& args);
+
+std::shared_ptr<const Program> read_program(const std::string& path);
+
+/// The inputs that the flags name, checked against the entry.
+NamedTensors read_inputs(const InputArgs& args, const Entry& entry);
+
+/// Prints and clears them.
+void print_remarks(const std::string& path, Remarks& remarks);
+
+}  // namespace tessel::cli

@@ -1,0 +1,18 @@
+#include "backend/report.h"
+#include "cli/files.h"
+#include "frontend/summary.h"
+
+namespace tessel::cli {
+
+void inspect(const InspectArgs& args) {
+  if (args.path.ends_with(".onnx")) {
+    if (args.json || args.ops) throw UsageError("--json and --ops describe programs; compile the model first");
+    fmt::print("{}", in_file(args.path, [&] { return summarize_onnx(args.path); }));
+    return;
+  }
+  const auto program = read_program(args.path);
+  fmt::print("{}", args.json ? report_json(*program) : summarize(*program));
+  if (args.ops) fmt::print("{}", list_instructions(*program));
+}
+
+}  // namespace tessel::cli

@@ -1,0 +1,145 @@
+// The command line. CLI11 is slow to compile, so no other file sees it.
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "cli/commands.h"
+
+namespace tessel::cli {
+namespace {
+
+/// Adds a command, and returns it with the arguments that it will be called on.
+template <class Args>
+std::pair<CLI::App&, Args&> add_command(CLI::App& app, const std::string& name, void (*command)(const Args&),
+                                        const std::string& purpose, const std::string& example) {
+  const auto args = std::make_shared<Args>();
+  CLI::App* added = app.add_subcommand(name, purpose)->footer("Example: tessel " + name + " " + example);
+  added->callback([=] { command(*args); });
+  return {*added, *args};
+}
+
+void add_repeated(CLI::App& app, const std::string& flag, std::vector<std::string>& values, const std::string& form,
+                  const std::string& purpose) {
+  app.add_option(flag, values, purpose)->option_text(form)->allow_extra_args(false);
+}
+
+void add_choice(CLI::App& app, const std::string& flag, std::optional<std::string>& value,
+                const std::vector<std::string>& choices, const std::string& purpose) {
+  app.add_option(flag, value, purpose)->check(CLI::IsMember(choices))->option_text(CLI::detail::join(choices, "|"));
+}
+
+void add_model(CLI::App& app, ModelArgs& args) {
+  app.add_option("model", args.path, "An ONNX model, or an .ir file")->required()->option_text("FILE");
+  app.add_option("--target", args.target, "n150 (the default), n300, p100, p150, cpu, or a DEVICE.json")
+      ->option_text("TARGET");
+  add_repeated(app, "--dim", args.dims, "NAME=N", "Fix a symbolic dimension");
+  add_repeated(app, "--input-shape", args.input_shapes, "NAME=2x128", "Fix the shape of an input");
+  add_repeated(app, "--bind", args.bindings, "NAME=FILE", "Turn an input into a constant");
+  add_choice(app, "--layout-policy", args.layout_policy, {"greedy", "dram"}, "How layouts are chosen");
+  app.add_option("--max-legal-layouts", args.max_legal_layouts, "The most sharded layouts to try for one op")
+      ->check(CLI::Range(0, 1 << 20))
+      ->option_text("N");
+  add_choice(app, "--weights", args.weights, {"bf16", "bfp8", "bfp4"}, "The dtype of weights on the device");
+  add_choice(app, "--activations", args.activations, {"bf16", "bfp8"}, "The dtype of activations on the device");
+  add_choice(app, "--fidelity", args.fidelity, {"lofi", "hifi2", "hifi3", "hifi4"}, "The math fidelity of products");
+}
+
+void add_inputs(CLI::App& app, InputArgs& args) {
+  app.add_option("--inputs", args.folder, "A folder of input_N.npy or input_N.pb files")->option_text("DIR");
+  add_repeated(app, "--input", args.files, "NAME=FILE", "One input, from a .npy or .pb file");
+  app.add_option("--threads", args.threads, "One for each core by default")->check(CLI::Range(1, 1024))->option_text("N");
+}
+
+void add_program(CLI::App& app, std::string& path) {
+  app.add_option("program", path, "A compiled program")->required()->option_text("FILE");
+}
+
+void add_compile(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "compile", compile, "Compile an ONNX model into a program",
+                                 "bert.onnx --dim batch=8 --dim seq=128 -o bert.tsl");
+  add_model(app, args.model);
+  app.add_option("-o,--output", args.output, "By default the model's name with .tsl, in this folder")->option_text("FILE");
+  app.add_option("--dump-ir", args.dump_ir, "Write NN-STAGE.ir after every stage")->option_text("DIR");
+  app.add_option("--stop-after", args.stop_after, "Print the IR after this stage, and stop")->option_text("STAGE");
+  app.add_flag("--remarks", args.remarks, "Explain the compiler's decisions");
+  app.add_flag("--timing", args.timing, "Print the time that each stage takes");
+}
+
+void add_run(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "run", run, "Run a program on this machine's CPU",
+                                 "bert.tsl --input input_ids=ids.npy --outputs out");
+  add_program(app, args.program);
+  add_inputs(app, args.inputs);
+  app.add_option("--outputs", args.outputs, "Write output_N files here")->option_text("DIR");
+  app.add_option("--format", args.format, "Of the output files")->check(CLI::IsMember({"npy", "pb"}))->option_text("npy|pb");
+  app.add_option("--dump-tensors", args.dump_tensors, "Write every op's results here")->option_text("DIR");
+}
+
+void add_bench(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "bench", bench, "Time a program on this machine's CPU", "bert.tsl --threads 4");
+  add_program(app, args.program);
+  add_inputs(app, args.inputs);
+  app.add_option("--seconds", args.seconds, "How long to measure for")->check(CLI::NonNegativeNumber)->option_text("S");
+  app.add_flag("--json", args.json, "Print JSON");
+}
+
+void add_verify(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "verify", verify, "Check every stage's results against the imported graph's",
+                                 "bert.onnx --dim batch=1 --dim seq=128");
+  add_model(app, args.model);
+  add_inputs(app, args.inputs);
+  app.add_option("--tolerance", args.tolerance, "The largest relative error; by default it suits each stage's precision")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("X");
+}
+
+void add_inspect(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "inspect", inspect, "Describe a program, or what a model needs to compile", "bert.tsl --ops");
+  app.add_option("file", args.path, "A compiled program, or an .onnx model")->required()->option_text("FILE");
+  CLI::Option* json = app.add_flag("--json", args.json, "Print everything, as JSON");
+  app.add_flag("--ops", args.ops, "List every op too")->excludes(json);
+}
+
+void add_opt(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "opt", opt, "Run passes on IR and print it", "ir/00-import.ir --pass simplify");
+  add_model(app, args.model);
+  add_repeated(app, "--pass", args.passes, "NAME", "A stage or another pass; they run in the order given");
+  app.add_flag("--remarks", args.remarks, "Explain the passes' decisions");
+}
+
+void dispatch(int argc, char** argv) {
+  CLI::App app("Tessel compiles ONNX models for Tenstorrent devices.", "tessel");
+  app.set_version_flag("--version", "tessel " TESSEL_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer("Example: tessel compile model.onnx --target n150");
+  for (auto add : {add_compile, add_run, add_bench, add_verify, add_inspect, add_opt}) add(app);
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw UsageError("a command is missing");
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+}
+
+}  // namespace
+}  // namespace tessel::cli
+
+int main(int argc, char** argv) {
+  try {
+    tessel::cli::dispatch(argc, argv);
+    if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    return 0;
+  } catch (const tessel::cli::UsageError& error) {
+    std::cerr << "tessel: error: " << error.what() << "\nAdd --help for the usage.\n";
+    return 2;
+  } catch (const tessel::cli::FileError& error) {
+    std::cerr << error.what() << '\n';
+  } catch (const std::bad_alloc&) {
+    std::cerr << "tessel: error: there is not enough memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "tessel: error: " << error.what() << '\n';
+  }
+  return 1;
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+namespace tessel::cli {
+
+class Stopwatch {
+ public:
+  double milliseconds() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// A line on the terminal that says what is going on, once the work has lasted long enough for someone to wonder.
+class Progress {
+ public:
+  Progress() = default;
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  void show(std::string_view activity);
+  /// Comes before any other output.
+  void clear();
+
+ private:
+  Stopwatch total_;
+  bool shown_ = false;
+};
+
+}  // namespace tessel::cli

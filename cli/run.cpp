@@ -1,0 +1,62 @@
+#include <deque>
+
+#include "backend/output_file.h"
+#include "cli/files.h"
+#include "cli/progress.h"
+#include "runtime/files/tensor_file.h"
+
+namespace tessel::cli {
+namespace {
+
+void dump_tensor(const std::string& folder, ValueId id, const Tensor& tensor) {
+  const DType wide = is_float(tensor.dtype()) ? DType::F32 : DType::I32;
+  write_file(fmt::format("{}/{}.npy", folder, id), encode_npy(numpy_has(tensor.dtype()) ? tensor : tensor.to(wide)));
+}
+
+/// No file appears until all are written.
+void write_outputs(const RunArgs& args, const Entry& entry, const Tensors& outputs) {
+  make_folder(args.outputs);
+  std::deque<OutputFile> files;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string bytes =
+        args.format == "pb" ? encode_tensor_proto(entry.output_names[i], outputs[i]) : encode_npy(outputs[i]);
+    files.emplace_back(fmt::format("{}/output_{}.{}", args.outputs, i, args.format), std::ssize(bytes)).write(0, bytes);
+  }
+  for (OutputFile& file : files) file.commit();
+}
+
+std::string first_values(const Tensor& tensor) {
+  const int64_t count = std::min<int64_t>(tensor.elements(), 6);
+  std::string text;
+  for (double value : tensor.view({count}).reals()) text += fmt::format(" {:.6g}", value);
+  return count < tensor.elements() ? text + " ..." : text;
+}
+
+}  // namespace
+
+void run(const RunArgs& args) {
+  const auto program = read_program(args.program);
+  const Entry& entry = program->entries.front();
+  const NamedTensors inputs = read_inputs(args.inputs, entry);
+
+  const Tensors outputs = in_file(args.program, [&] {
+    for (ValueId id : entry.code.outputs) {
+      const DType dtype = entry.values[id].type.dtype;
+      require(args.outputs.empty() || args.format == "pb" || numpy_has(dtype),
+              "an output is {}, which a .npy file cannot hold; add --format pb", dtype);
+    }
+    if (!args.dump_tensors.empty()) make_folder(args.dump_tensors);
+    Progress progress;
+    auto observe = [&](const Instruction& op, ValueId id, const Tensor& tensor) {
+      progress.show(fmt::format("run {}% ({})", 100 * static_cast<size_t>(id) / entry.values.size(), op.name()));
+      if (!args.dump_tensors.empty()) dump_tensor(args.dump_tensors, id, tensor);
+    };
+    return Session(program, {args.inputs.threads, observe}).run(inputs);
+  });
+
+  if (!args.outputs.empty()) write_outputs(args, entry, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    fmt::print("output_{} {:?} {}:{}\n", i, entry.output_names[i], outputs[i].type(), first_values(outputs[i]));
+}
+
+}  // namespace tessel::cli

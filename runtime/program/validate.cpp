@@ -1,0 +1,118 @@
+#include "runtime/program/validate.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/core/error.h"
+#include "runtime/ops/describe.h"
+#include "runtime/device/device.h"
+
+namespace tessel {
+namespace {
+
+void require_type(const TensorType& actual, const TensorType& expected) {
+  require(actual.dtype == expected.dtype && actual.shape == expected.shape, "a value is {} and should be {}", actual,
+          expected);
+}
+
+class EntryValidator {
+ public:
+  EntryValidator(const Program& program, const Entry& entry)
+      : program_(program), entry_(entry), status_(entry.values.size(), Status::Undefined) {}
+
+  void check_entry() {
+    require(entry_.input_names.size() == entry_.code.inputs.size() &&
+                entry_.output_names.size() == entry_.code.outputs.size(),
+            "the inputs and outputs do not have one name each");
+    for (ValueId id = 0; id < std::ssize(entry_.values); ++id) {
+      const ValueInfo& value = entry_.values[id];
+      require(is_size(value.address.value_or(0)), "value {} has an impossible address", id);
+      if (!value.weight) continue;
+      require(std::cmp_less(static_cast<uint32_t>(*value.weight), program_.weights.size()), "weight {} does not exist",
+              *value.weight);
+      require_type(define(id), program_.weights[*value.weight].type);
+    }
+    check_sequence(entry_.code);
+  }
+
+ private:
+  enum class Status : uint8_t { Undefined, Visible, OutOfScope };
+
+  static bool is_size(int64_t bytes) { return bytes >= 0 && bytes <= kMaxElements; }
+
+  Status& status(ValueId id) {
+    require(id >= 0 && id < std::ssize(status_), "value {} does not exist", id);
+    return status_[id];
+  }
+
+  const TensorType& define(ValueId id) {
+    require(std::exchange(status(id), Status::Visible) == Status::Undefined, "value {} is defined twice", id);
+    return entry_.values[id].type;
+  }
+
+  const TensorType& use(ValueId id) {
+    require(status(id) == Status::Visible, "value {} is used where it is not defined", id);
+    return entry_.values[id].type;
+  }
+
+  void check_sequence(const Sequence& code) {
+    for (ValueId id : code.inputs) define(id);
+    for (const Instruction& op : code.instructions)
+      with_context([&] { return describe(op); }, [&] { check_instruction(op); });
+    for (ValueId id : code.outputs) use(id);
+
+    for (ValueId id : code.inputs) status(id) = Status::OutOfScope;
+    for (const Instruction& op : code.instructions)
+      for (ValueId id : op.results) status(id) = Status::OutOfScope;
+  }
+
+  void check_instruction(const Instruction& op) {
+    require(!op.is("constant") && !op.is("return"), "this is not an instruction");
+    require(op.is("for") == op.body.has_value(), "a loop, and nothing else, has a body");
+    require(is_size(op.cost.scratch_bytes) && is_size(op.cost.temporary_bytes), "its scratch space is impossible");
+
+    std::vector<const TensorType*> operands;
+    for (ValueId id : op.operands) operands.push_back(id == kAbsent ? nullptr : &use(id));
+    require(op.def->max_operands != OpDef::kVariadic || !std::ranges::count(op.operands, kAbsent),
+            "an operand is missing");
+    const Types results = infer_types(op, operands);
+    require(results.size() == op.results.size(), "it should have {} results", results.size());
+
+    if (op.body) check_loop(op, results);
+    if (op.is("load_state")) require_type(results[0], state_of(op).type);
+    if (op.is("store_state")) require_type(*operands[0], state_of(op).type);
+    for (size_t i = 0; i < results.size(); ++i) require_type(define(op.results[i]), results[i]);
+    for (ValueId id : op.frees) use(id);
+  }
+
+  void check_loop(const Instruction& loop, const Types& carried) {
+    const Sequence& body = *loop.body;
+    check_sequence(body);
+    require(body.inputs.size() == carried.size() + 1 && body.outputs.size() == carried.size(),
+            "its body does not take and return the carried values");
+    require_type(entry_.values[body.inputs[0]].type, {DType::I64, {}});
+    for (size_t i = 0; i < carried.size(); ++i)
+      for (ValueId id : {loop.operands[i + 1], body.inputs[i + 1], body.outputs[i]})
+        require_type(entry_.values[id].type, carried[i]);
+  }
+
+  const State& state_of(const Instruction& op) const {
+    const auto state = std::ranges::find(program_.states, op.attrs.text("name"), &State::name);
+    require(state != program_.states.end(), "there is no state {:?}", op.attrs.text("name"));
+    return *state;
+  }
+
+  const Program& program_;
+  const Entry& entry_;
+  std::vector<Status> status_;
+};
+
+}  // namespace
+
+void validate(const Program& program) {
+  require(!program.entries.empty(), "there is no entry");
+  if (!program.device.empty()) parse_device(program.device);
+  for (const Entry& entry : program.entries) EntryValidator(program, entry).check_entry();
+}
+
+}  // namespace tessel
