@@ -60,6 +60,7 @@ Verdict sdpa_decode(const DeviceCall& call) {
 
   constexpr int64_t kMaxCoresPerHead = 16;  // the default of a config; there is no limit without one
   const int64_t sharers = std::clamp<int64_t>(cores / batch / kv_heads, 1, call.config ? kMaxCoresPerHead : cores);
+  if (sharers > 64) return refuse("at most 64 cores share a head");
   const int64_t p = tiles(call.in().dim(2)), k = chunk / kTile, d = tiles(call.in().dim(-1));
   return needs(key_value_bytes(call, k) + (2 * p * k + 7 * p * d + 12 * p + 4 + p * (d + 2) * sharers) * kBf16Tile);
 }

@@ -86,7 +86,8 @@ Verdict multicast(const DeviceCall& call, const Product& product, const Blocking
   const int64_t depth = product.k > blocking.k_step || (!fused && product.batches > 1) ? 2 : 1;
   int64_t a_tiles = depth * blocking.block.height * blocking.k_step;
   if (a.sharding == Sharding::Height) {
-    a_tiles = product.k == blocking.k_step ? 0 : blocking.per_core.height * product.k;
+    const bool read_in_place = product.k == blocking.k_step && blocking.block.height == blocking.per_core.height;
+    a_tiles = read_in_place ? 0 : blocking.per_core.height * product.k;
   } else if (shard_counts(a).width > parts.width) {
     a_tiles *= 2;  // cores that only send A have a buffer of their own
   }
@@ -117,7 +118,8 @@ Verdict batched(const DeviceCall& call, const Product& product, const Blocking& 
     if (b.sharded() && (b.sharding != Sharding::Height || rows % product.m != 0 || b.cores != all_rows / rows ||
                         shard_tiles(b).height * b.cores != tile_extent(call.in(1)).height))
       return refuse("B's shards hold the matrices that their cores multiply");
-    if ((a.sharded() || b.sharded()) && blocking.k_step != product.k) return refuse("shards need in0_block_w = K");
+    if (!a.sharded()) return refuse("the batched config shards B and the result only along with A");
+    if (blocking.k_step != product.k) return refuse("shards need in0_block_w = K");
   }
   const int64_t a_bytes = a.sharded() ? 0 : 2 * std::min(rows, product.m) * blocking.k_step * tile_of(call.in(0));
   const int64_t b_bytes = b.sharded() ? 0 : 2 * product.n * blocking.k_step * tile_of(call.in(1));

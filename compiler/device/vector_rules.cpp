@@ -44,9 +44,9 @@ Verdict elementwise(const DeviceCall& call) {
   for (const TensorType* operand : call.operands)
     if (operand && operand->layout.sharded() && operand->shape != result.shape)
       return refuse("an operand that is broadcast is interleaved");
-  // Two tiles for each tensor, and one more for each operand that is broadcast or converted first.
+  // Two tiles for each tensor, and up to two more for each operand that is broadcast or converted first.
   const int64_t operands = std::ranges::count_if(call.operands, std::identity()) + call.op.attrs.has("scalar");
-  return needs((3 * operands + 2) * widest_tile(call));
+  return needs((4 * operands + 2) * widest_tile(call));
 }
 
 Verdict cast(const DeviceCall& call) {
@@ -99,6 +99,8 @@ Verdict softmax(const DeviceCall& call) {
 
 Verdict reduce(const DeviceCall& call) {
   const Ints& axes = call.op.attrs.ints("axes");
+  if (call.op.is("reduce_min") && call.in().dtype == DType::F32 && !call.f32_accumulation())
+    return all_in_dram(call) ? needs_all_l1(call) : refuse("a minimum of f32 in L1 needs f32 accumulation");
   const bool one_program = axes.size() == 1 && axes[0] >= call.in().rank() - 2;
   if (!one_program && !all_in_dram(call))
     return refuse("reducing anything but one of the last two axes makes copies, which belong in DRAM");

@@ -72,8 +72,8 @@ Verdict conv(const DeviceCall& call) {
   const Window window(attrs, {call.in(1).dim(2), call.in(1).dim(3)});
   const Ints& image = attrs.ints("image");
   if (image[1] == 1 || image[2] == 1) return refuse("one-dimensional convolutions stay in DRAM");
-  if (window.kernel == Extent{1, 1} && window.output == Extent{image[1], image[2]})
-    return refuse("TTNN turns a pointwise convolution into a matmul of its own choosing, so it stays in DRAM");
+  if (window.kernel == window.stride || (window.kernel == Extent{1, 1} && window.output == Extent{image[1], image[2]}))
+    return refuse("TTNN turns windows that tile the image into a matmul of its own choosing, which stays in DRAM");
 
   const Layout& x = call.in().layout;
   const auto [rows, columns] = shard_tiles(call.out().layout);
