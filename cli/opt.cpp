@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/files.h"
 #include "compiler/ir/text.h"
 
