@@ -104,7 +104,7 @@ Verdict reduce(const DeviceCall& call) {
   const bool one_program = axes.size() == 1 && axes[0] >= call.in().rank() - 2;
   if (!one_program && !all_in_dram(call))
     return refuse("reducing anything but one of the last two axes makes copies, which belong in DRAM");
-  return needs(12 * (one_program ? widest_tile(call) : kF32Tile) + 4 * kF32Tile);
+  return needs(16 * (one_program ? widest_tile(call) : kF32Tile) + 4 * kF32Tile);
 }
 
 }  // namespace tessel::rules

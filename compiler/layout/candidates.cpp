@@ -53,7 +53,8 @@ void OpCandidates::try_result(const Layout& result, std::vector<Choice>& choices
     const Verdict verdict = judge_in_empty_l1(types_.call(all_.device, call_, config));
     if (verdict.legal()) choices.push_back({layouts_of(types_.operands), layouts_of(types_.results), config, verdict});
     rule = verdict.broken_rule;
-    return verdict.legal() && all_.breadth != Breadth::Tuned;
+    // A convolution's smaller blocks are kept too, for when other tensors leave the first no room.
+    return verdict.legal() && all_.breadth != Breadth::Tuned && config.kind != "Conv2d";
   });
   if (refusals && choices.size() == before) refusals->push_back({result, rule});
 }

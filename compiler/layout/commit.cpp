@@ -62,7 +62,7 @@ class Committer {
     for (; now_ < ops_.size(); ++now_) {
       read_spilled_operands_in_place();
       while (!would_launch())
-        if (!spill_farthest() && !demote()) return false;
+        if (!spill_farthest() && !shrink_scratch() && !demote()) return false;
       launch(/*for_real=*/true);
     }
     return true;
@@ -102,6 +102,16 @@ class Committer {
       operands[i] = interleaved(operands[i], Buffer::Dram);
       switch_to(operands, choice().results);
     }
+  }
+
+  /// Takes the next config that has the same layouts and less scratch, if there is one.
+  bool shrink_scratch() {
+    for (const Choice& other : candidates_.of(op()).given(choice().operands)) {
+      if (other.results != choice().results || other.needs.scratch_bytes >= choice().needs.scratch_bytes) continue;
+      choices_[now_] = &other;
+      return true;
+    }
+    return false;
   }
 
   /// First the results go to DRAM, and then the operands too.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "compiler/device/product.h"
 
@@ -27,14 +28,14 @@ struct Ranked {
   const Choice* choice;
 };
 
-/// The best choice for each of a few result layouts, best first.
+/// The best few choices, best first.
 using Beam = std::vector<Ranked>;
 
 /// A layout in which an operand could arrive.
 struct Option {
   Layout layout;
   bool moved;
-  int64_t bytes;  // in an L1 bank, or in all of DRAM
+  int64_t dram_bytes;
 };
 
 bool is_product(const Op& op) { return op.is("matmul") || op.is("linear"); }
@@ -77,17 +78,18 @@ class Greedy {
     do {
       Rank inputs{};
       for (size_t i = 0; i < options.size(); ++i) {
-        const auto& [layout, moved, bytes] = options[i][picks[i]];
+        const auto& [layout, moved, dram_bytes] = options[i][picks[i]];
         layouts[i] = layout;
-        (layout.buffer == Buffer::L1 ? inputs.l1_bytes : inputs.dram_input_bytes) += bytes;
+        inputs.dram_input_bytes += dram_bytes;
         inputs.moves_an_operand |= moved;
         inputs.interleaved_inputs += !layout.sharded();
       }
+      result.layout = {};
       for (const Choice& choice : candidates.given(layouts)) {
-        result.layout = choice.results.front();
+        if (std::exchange(result.layout, choice.results.front()) == choice.results.front()) continue;  // a fallback
         const bool in_l1 = result.layout.buffer == Buffer::L1;
         if (is_product(op) && in_l1 && (!result.layout.sharded() || batched_b)) continue;
-        admit(beam, {with_result(inputs, result, choice.needs), &choice});
+        admit(beam, {with_result(inputs, result), &choice});
       }
     } while (advance(picks, options));
     return beam.empty() ? Beam{{{}, &in_dram}} : beam;
@@ -99,14 +101,12 @@ class Greedy {
     if (!operand || !operand.layout().on_device()) return {{{}, false, 0}};
     const Reach reach = is_product(op) && index > 0 ? Reach::Interleaved : operand_reach(op);
     std::vector<Option> options;
-    TensorType type = operand.type();
     auto add = [&](const Layout& layout, bool moved) {
       const Reach needed = layout.buffer == Buffer::Dram ? Reach::Dram
                            : layout.sharded()            ? Reach::Sharded
                                                          : Reach::Interleaved;
       if (needed > reach || std::ranges::count(options, layout, &Option::layout) > 0) return;
-      type.layout = layout;
-      options.push_back({layout, moved, needed == Reach::Dram ? stored_bytes(type) : bank_bytes(type, device_)});
+      options.push_back({layout, moved, needed == Reach::Dram ? stored_bytes(operand.type()) : 0});
     };
     bool sharded = false;
     if (operand.op()) {
@@ -141,20 +141,16 @@ class Greedy {
     return false;
   }
 
-  Rank with_result(Rank rank, const TensorType& result, const Verdict& needs) const {
+  Rank with_result(Rank rank, const TensorType& result) const {
     rank.outside_l1 = result.layout.buffer != Buffer::L1;
     rank.interleaved = !result.layout.sharded();
     rank.idle_cores = rank.interleaved ? 0 : device_.grid.cores() - result.layout.cores;
-    rank.l1_bytes += needs.scratch_bytes + needs.temporary_bytes + (rank.outside_l1 ? 0 : bank_bytes(result, device_));
+    rank.l1_bytes = rank.outside_l1 ? 0 : bank_bytes(result, device_);
     return rank;
   }
 
   static void admit(Beam& beam, const Ranked& entry) {
     if (beam.size() == kBeamWidth && entry.rank >= beam.back().rank) return;
-    const auto rival =
-        std::ranges::find_if(beam, [&](const Ranked& other) { return other.choice->results == entry.choice->results; });
-    if (rival != beam.end() && rival->rank <= entry.rank) return;
-    if (rival != beam.end()) beam.erase(rival);
     beam.insert(std::ranges::upper_bound(beam, entry.rank, {}, &Ranked::rank), entry);
     if (beam.size() > kBeamWidth) beam.pop_back();
   }

@@ -1,0 +1,76 @@
+"""However little L1 there is, a policy's plan passes the checker and changes no result."""
+
+import json
+
+import numpy as np
+import pytest
+from graph_builder import GraphBuilder
+from harness import MODELS, compile_model, reference, relative_error, tessel
+from onnx import TensorProto
+
+
+def random_model(rng):
+    """A web of layers on tensors of a few widths, whose long-lived forks crowd L1."""
+    g, rows = GraphBuilder(), int(rng.choice([40, 96, 256]))
+    values = [(g.input("x", TensorProto.FLOAT, [2, rows, 64]), 64)]
+
+    def weight(*shape):
+        return (rng.standard_normal(shape) / np.sqrt(shape[0])).astype(np.float32)
+
+    for _ in range(30):
+        x, width = values[rng.integers(len(values))] if rng.random() < 0.4 else values[-1]
+        other = rng.choice([value for value, other_width in values if other_width == width]).item()
+        match rng.integers(8):
+            case 0 | 1:
+                new_width = int(rng.choice([64, 96, 256]))
+                x, width = g.Add(g.MatMul(x, weight(width, new_width)), weight(new_width)), new_width
+            case 2:
+                x = g.Mul(g.Add(x, other), 0.7)
+            case 3:
+                x = g.Tanh(x)
+            case 4:
+                x = g.LayerNormalization(g.Add(x, g.Mul(other, 0.5)), 1 + weight(width), weight(width))
+            case 5:
+                scores = g.Mul(g.MatMul(x, g.Transpose(other, perm=[0, 2, 1])), 1 / width)
+                x = g.Add(x, g.MatMul(g.Sigmoid(scores), g.Mul(other, 1 / rows)))
+            case 6:
+                flat = g.Reshape(x, [2 * rows, width])
+                x = g.Reshape(g.Add(g.Softmax(flat), flat), [2, rows, width])
+            case 7:
+                x = g.Slice(g.Concat(x, other, axis=2), [32], [32 + width], [2])
+        values.append((x, width))
+    for number, (x, width) in enumerate(values[-1:0:-6]):
+        g.output(f"y{number}", x, [2, rows, width])
+    return g.model(), {"x": rng.standard_normal((2, rows, 64), np.float32)}
+
+
+def small_device(folder, grid, usable_bytes):
+    description = {"base": "n150", "grid": grid, "l1_reserved_bytes": 0, "l1_bytes": int(usable_bytes)}
+    (folder / "small.json").write_text(json.dumps(description))
+    return str(folder / "small.json")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_graphs_fit_small_devices(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    model, inputs = random_model(rng)
+    device = small_device(tmp_path, [[1, 2], [2, 2], [3, 2]][seed % 3], 1024 * rng.integers(320, 512))
+    in_dram = compile_model(model, tmp_path, "--layout-policy=dram", target=device).run(inputs)
+    greedy = compile_model(model, tmp_path, "--layout-policy=greedy", target=device)
+    assert any(x.get("memory", {}).get("buffer") == "l1" for op in greedy.inspect()["ops"] for x in op["outputs"])
+    for actual, baseline, expected in zip(greedy.run(inputs), in_dram, reference(model, inputs), strict=True):
+        assert np.array_equal(actual, baseline)
+        assert relative_error(actual, expected) < 0.05
+
+
+def test_an_op_that_cannot_fit_is_named(tmp_path):
+    flags = ["--dim=batch=1", "--dim=seq=32", "--target", small_device(tmp_path, [2, 2], 16384)]
+    message = tessel("compile", MODELS / "encoder.onnx", "-o", tmp_path / "out.tsl", *flags, status=1).stderr
+    assert "even with all its tensors in DRAM" in message
+    assert not (tmp_path / "out.tsl").exists()
+
+
+def test_an_unknown_policy_lists_the_choices(tmp_path):
+    flags = ["--dim=batch=1", "--dim=seq=32", "--layout-policy=best"]
+    message = tessel("compile", MODELS / "encoder.onnx", "-o", tmp_path / "out.tsl", *flags, status=2).stderr
+    assert "greedy" in message and "dram" in message
