@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
-if(sources)
-  add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(unit_tests PRIVATE tessel_backend tessel_frontend GTest::gmock_main)
-endif()
+add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(unit_tests PRIVATE tessel_backend tessel_frontend GTest::gmock_main)
+# Tests take longer to optimise than to run.
+target_compile_options(unit_tests PRIVATE -O0)
