@@ -9,6 +9,7 @@ namespace tessel {
 struct Options {
   std::string target = "n150";  // "cpu", a built-in device, or the name in `device`
   std::string device;           // the JSON description of a device that is not built in
+  std::string cpu;              // the processor of a `cpu` program; empty: this one
   std::string layout_policy = "greedy";
   int64_t max_legal_layouts = 64;
   std::string overrides;  // JSON
@@ -23,6 +24,7 @@ struct Options {
   static void for_each(Self& options, Visit visit) {
     visit("target", options.target);
     visit("device", options.device);
+    visit("cpu", options.cpu);
     visit("layout_policy", options.layout_policy);
     visit("max_legal_layouts", options.max_legal_layouts);
     visit("overrides", options.overrides);
