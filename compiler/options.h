@@ -13,9 +13,10 @@ struct Options {
   std::string layout_policy = "greedy";
   int64_t max_legal_layouts = 64;
   std::string overrides;  // JSON
-  std::string weights = "bf16";
+  std::string weights;    // empty: bf16 on a device, and the model's own on `cpu`
   std::string activations = "bf16";
   std::string fidelity;  // empty: the fastest that keeps models right
+  int64_t kv_cache = 0;  // the tokens that a generating program's cache holds; 0 for any other program
 
   bool targets_cpu() const { return target == "cpu"; }
 
@@ -31,6 +32,7 @@ struct Options {
     visit("weights", options.weights);
     visit("activations", options.activations);
     visit("fidelity", options.fidelity);
+    visit("kv_cache", options.kv_cache);
   }
 };
 

@@ -94,7 +94,7 @@ class Op : public OpCall {
   bool erased() const { return erased_; }
 
   Weight weight;                // of a `constant`
-  std::unique_ptr<Block> body;  // of a `for`
+  std::unique_ptr<Block> body;  // of a `for` or a `kernel`
   Values frees;                 // from the plan: released once the op has run; these are not uses
   OpCost cost;                  // from the plan
 

@@ -34,7 +34,8 @@ bool magnifies_rounding(const Op& op) {
 }  // namespace
 
 Precision choose_precision(const Options& options, const Device& device) {
-  const DType weights = parse_choice("weights", options.weights, {DType::BF16, DType::BFP8, DType::BFP4});
+  const DType weights = parse_choice("weights", options.weights.empty() ? "bf16" : options.weights,
+                                     {DType::BF16, DType::BFP8, DType::BFP4});
   const DType activations = parse_choice("activations", options.activations, {DType::BF16, DType::BFP8});
   const auto config = [&](Fidelity fidelity, bool f32_accumulation) {
     // Wormhole has a hardware fault at HiFi4 with f32 accumulation.

@@ -85,6 +85,12 @@ struct State {
   TensorType type;
 };
 
+/// The generated kernels of a `cpu` program, linked to run at any address that is aligned to a page.
+struct MachineCode {
+  std::string instruction_set;
+  std::string bytes;
+};
+
 /// A compiled model in memory: what a `.tsl` file holds.
 struct Program {
   std::string target;
@@ -92,6 +98,8 @@ struct Program {
   std::vector<Entry> entries;
   std::vector<WeightInfo> weights;
   std::vector<State> states;
+  int64_t kv_cache = 0;  // the tokens that a generating program's cache holds; 0 for any other program
+  MachineCode machine_code{};
 };
 
 }  // namespace tessel
