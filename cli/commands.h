@@ -72,6 +72,11 @@ struct InspectArgs {
 };
 void inspect(const InspectArgs& args);
 
+struct ExportArgs {
+  std::string program, ttnn;
+};
+void export_program(const ExportArgs& args);
+
 struct OptArgs {
   ModelArgs model;
   std::vector<std::string> passes;

@@ -100,6 +100,12 @@ void add_inspect(CLI::App& tessel) {
   app.add_flag("--ops", args.ops, "List every op too")->excludes(json);
 }
 
+void add_export(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "export", export_program, "Write Python that runs a program on a card", "bert.tsl --ttnn bert");
+  add_program(app, args.program);
+  app.add_option("--ttnn", args.ttnn, "Write model.py and its weights here")->required()->option_text("DIR");
+}
+
 void add_opt(CLI::App& tessel) {
   auto [app, args] = add_command(tessel, "opt", opt, "Run passes on IR and print it", "ir/00-import.ir --pass simplify");
   add_model(app, args.model);
@@ -112,7 +118,7 @@ void dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "tessel " TESSEL_VERSION);
   app.require_subcommand(0, 1);
   app.footer("Example: tessel compile model.onnx --target n150");
-  for (auto add : {add_compile, add_run, add_bench, add_verify, add_inspect, add_opt}) add(app);
+  for (auto add : {add_compile, add_run, add_bench, add_verify, add_inspect, add_export, add_opt}) add(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw UsageError("a command is missing");

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/program/program.h"
+
+namespace tessel {
+
+/// The entry's Python functions, and the statement that adds it to `ENTRIES`. `suffix` tells them from other entries'.
+std::string entry_source(const Entry& entry, std::string_view suffix);
+
+}  // namespace tessel

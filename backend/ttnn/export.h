@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/program/program.h"
+
+namespace tessel {
+
+/// Writes `model.py`, which runs a device program through TTNN, and `weights.bin`. Neither appears unless both do.
+void export_ttnn(const Program& program, const std::string& folder);
+
+}  // namespace tessel

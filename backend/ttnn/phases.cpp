@@ -1,0 +1,80 @@
+#include "backend/ttnn/phases.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "backend/report.h"
+
+namespace tessel {
+namespace {
+
+using Ids = std::set<ValueId>;
+
+/// Adds what the instruction reads, within its body too.
+void add_reads(const Instruction& op, Ids& reads) {
+  reads.insert(op.operands.begin(), op.operands.end());
+  if (!op.body) return;
+  reads.insert(op.body->outputs.begin(), op.body->outputs.end());
+  for (const Instruction& inner : op.body->instructions) add_reads(inner, reads);
+}
+
+Ids reads_of(const Phase& phase) {
+  Ids reads;
+  for (const Instruction* op : phase.instructions) add_reads(*op, reads);
+  return reads;
+}
+
+/// Those of the phase's inputs and results that are `wanted`.
+std::vector<ValueId> known_to(const Phase& phase, const Ids& wanted) {
+  std::vector<ValueId> ids = phase.inputs;
+  for (const Instruction* op : phase.instructions) ids.insert(ids.end(), op->results.begin(), op->results.end());
+  std::erase_if(ids, [&](ValueId id) { return !wanted.contains(id); });
+  return ids;
+}
+
+}  // namespace
+
+Phases split_into_phases(const Entry& entry) {
+  const auto movable = [&](const Instruction& op, std::string_view transfer) {
+    return !op.body && !op.def->has(OpDef::kStateful) && (op.is(transfer) || !runs_on_device(op, entry));
+  };
+  const auto is_constant = [&](ValueId id) { return id == kAbsent || entry.values[id].weight; };
+  Phases phases;
+  auto& [upload, compute, download, untraceable] = phases;
+
+  std::vector<const Instruction*> rest;
+  Ids early(entry.code.inputs.begin(), entry.code.inputs.end());
+  for (const Instruction& op : entry.code.instructions) {
+    const auto is_early = [&](ValueId id) { return is_constant(id) || early.contains(id); };
+    const bool first = movable(op, "to_device") && std::ranges::all_of(op.operands, is_early);
+    (first ? upload.instructions : rest).push_back(&op);
+    if (first) early.insert(op.results.begin(), op.results.end());
+  }
+  // Other device ops than moves may write in place, so no transfer back is put off beyond one.
+  const auto last = std::ranges::find_if(rest | std::views::reverse, [&](const Instruction* op) {
+    return !movable(*op, "to_host") && !op->is("move");
+  });
+  for (auto op = rest.begin(); op != rest.end(); ++op)
+    (op < last.base() || (*op)->is("move") ? compute : download).instructions.push_back(*op);
+
+  download.outputs = entry.code.outputs;
+  Ids wanted = reads_of(download);
+  wanted.insert(download.outputs.begin(), download.outputs.end());
+  upload.inputs = entry.code.inputs;
+  compute.outputs = known_to(compute, wanted);
+  compute.inputs = known_to(upload, reads_of(compute));
+  download.inputs = known_to(upload, wanted);
+  upload.outputs = compute.inputs;
+  upload.outputs.insert(upload.outputs.end(), download.inputs.begin(), download.inputs.end());
+  download.inputs.insert(download.inputs.begin(), compute.outputs.begin(), compute.outputs.end());
+
+  for (const Instruction* op : compute.instructions | std::views::reverse) {
+    const auto on_host = [&](ValueId id) { return !is_constant(id) && !entry.values[id].type.layout.on_device(); };
+    if (op->body || std::ranges::any_of(op->operands, on_host) || std::ranges::any_of(op->results, on_host))
+      untraceable = op;
+  }
+  return phases;
+}
+
+}  // namespace tessel

@@ -1,0 +1,123 @@
+# == Configs, and tensors on their way to and from the device ==
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+import ttnn
+from host import cast, is_float, wide
+
+TILE, ROW_MAJOR = ttnn.TILE_LAYOUT, ttnn.ROW_MAJOR_LAYOUT
+DRAM, L1 = ttnn.DRAM_MEMORY_CONFIG, ttnn.L1_MEMORY_CONFIG
+SHARDINGS = {
+    "height": ttnn.TensorMemoryLayout.HEIGHT_SHARDED,
+    "width": ttnn.TensorMemoryLayout.WIDTH_SHARDED,
+    "block": ttnn.TensorMemoryLayout.BLOCK_SHARDED,
+}
+LARGEST_BF16 = float.fromhex("0x1.FEp127")
+
+
+@functools.cache
+def sharded(
+    kind: str,
+    grid: tuple[int, int],
+    shard: tuple[int, int],
+    cores: int = 0,
+    column_major: bool = False,
+    in_dram: bool = False,
+) -> ttnn.MemoryConfig:
+    """Shards on the first `cores` of a grid of columns and rows; by default, on all."""
+    used = ttnn.num_cores_to_corerangeset(cores or grid[0] * grid[1], ttnn.CoreCoord(*grid), not column_major)
+    orientation = ttnn.ShardOrientation.COL_MAJOR if column_major else ttnn.ShardOrientation.ROW_MAJOR
+    buffer = ttnn.BufferType.DRAM if in_dram else ttnn.BufferType.L1
+    return ttnn.MemoryConfig(SHARDINGS[kind], buffer, ttnn.ShardSpec(used, shard, orientation))
+
+
+@functools.cache
+def compute_config(fidelity: str, f32: bool = False) -> ttnn.WormholeComputeKernelConfig:
+    """Blackhole takes the same class."""
+    return ttnn.WormholeComputeKernelConfig(
+        math_fidelity=getattr(ttnn.MathFidelity, fidelity),
+        math_approx_mode=False,
+        fp32_dest_acc_en=f32,
+        packer_l1_acc=True,
+    )
+
+
+def conv_config(**options: Any) -> ttnn.Conv2dConfig:
+    """The plan counts on the halo staying where it is made, and on the tables being in DRAM."""
+    return ttnn.Conv2dConfig(reallocate_halo_output=False, config_tensors_in_dram=True, enable_kernel_stride_folding=False, **options)
+
+
+def from_numpy(x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout) -> ttnn.Tensor:
+    """A host tensor. TTNN would convert on the device if it were given one, in L1 that the plan does not know of."""
+    if dtype in (ttnn.int32, ttnn.uint32):
+        values = torch.from_numpy(wide(x).astype(np.int32))
+    elif dtype == ttnn.float32:
+        values = torch.from_numpy(x.astype(np.float32))
+    else:
+        values = torch.from_numpy(np.array(cast(x, "bfloat16"), order="C").view(np.int16)).view(torch.bfloat16)
+    return ttnn.from_torch(values.contiguous(), dtype, layout=layout)
+
+
+def in_device_range(x: np.ndarray, dtype: ttnn.DataType, bound: int | None) -> np.ndarray:
+    """Counts negative indices from `bound`, refuses integers that do not fit, and keeps finite floats finite."""
+    if dtype not in (ttnn.int32, ttnn.uint32):
+        x = wide(x)
+        too_large = is_float(x.dtype) and x.size > 0 and not -LARGEST_BF16 <= x.min() <= x.max() <= LARGEST_BF16
+        return np.where(np.isinf(x), x, np.clip(x, -LARGEST_BF16, LARGEST_BF16)) if too_large else x
+    low, high = (-bound, bound) if bound else (-(2**31), 2**31) if dtype == ttnn.int32 else (0, 2**32)
+    x = wide(x)
+    if (outside := x[(x < low) | (x >= high)]).size:
+        raise ValueError(f"{outside[0]} is out of range: the device takes {low} to {high - 1} here")
+    return np.asarray(x % bound) if bound else x
+
+
+class Card:
+    """An open device, and what a model keeps on it between calls."""
+
+    def __init__(self, device: ttnn.MeshDevice) -> None:
+        self.device = device
+        self.state: dict[str, Any] = {}
+        self.filters: dict[str, tuple[ttnn.Tensor, ttnn.Tensor | None]] = {}
+        # Set while uploads go to the buffers that a trace reads.
+        self.slots: Iterator[ttnn.Tensor] | None = None
+        # Set while they are noted as such buffers.
+        self.uploaded: list[ttnn.Tensor] | None = None
+
+    def to_device(self, x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout, bound: int | None = None) -> Any:
+        host = from_numpy(in_device_range(x, dtype, bound), dtype, layout)
+        if self.slots is not None:
+            ttnn.copy_host_to_device_tensor(host, slot := next(self.slots))
+            return slot
+        tensor = ttnn.to_device(host, self.device, memory_config=DRAM)
+        if self.uploaded is not None:
+            self.uploaded.append(tensor)
+        return tensor
+
+    @staticmethod
+    def to_host(x: ttnn.Tensor, dtype: str) -> np.ndarray:
+        values = ttnn.to_torch(ttnn.from_device(x))
+        return cast((values.float() if values.is_floating_point() else values.long()).numpy(), dtype)
+
+    def conv2d(
+        self, x: ttnn.Tensor, weight: np.ndarray, bias: np.ndarray | None, site: str = "", **options: Any
+    ) -> ttnn.Tensor:
+        """TTNN arranges the filters for the shards that it runs with. A `site` keeps them on the device."""
+        filters, offsets = self.filters.get(site) or (
+            from_numpy(weight, ttnn.bfloat16, ROW_MAJOR),
+            None if bias is None else from_numpy(bias, ttnn.bfloat16, ROW_MAJOR),
+        )
+        result, arranged = ttnn.conv2d(
+            input_tensor=x,
+            weight_tensor=filters,
+            bias_tensor=offsets,
+            device=self.device,
+            return_weights_and_bias=True,
+            **options,
+        )
+        if site:
+            self.filters[site] = arranged
+        return result

@@ -1,0 +1,224 @@
+// The TTNN call of each device op. spelling.h explains the patterns.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "backend/ttnn/python_text.h"
+#include "backend/ttnn/spelling.h"
+#include "runtime/core/error.h"
+
+namespace tessel {
+namespace {
+
+using namespace python;
+
+// clang-format off
+/// Elementwise ops need a row only if they differ from these.
+constexpr std::string_view kUnary = "ttnn.{function}({0}, {memory})";
+constexpr std::string_view kBinary = "ttnn.{function}({0}, {second}, {memory})";
+
+constexpr Spelling kCalls[] = {
+    {"to_device",       "card.to_device({0}, {dtype}, {layout}, bound={bound})"},
+    {"to_host",         "card.to_host({0}, {numpy_dtype})"},
+    {"to_layout",       "ttnn.to_layout({0}, {layout}, {memory})"},
+    {"move",            "ttnn.to_memory_config({0}, {memory})"},
+    {"cast",            "ttnn.typecast({0}, {dtype}, {memory})"},
+    {"add",             "ttnn.add({0}, {second}, dtype={dtype}, activations={activations}, {memory})"},
+    {"sub",             "ttnn.subtract({0}, {second}, dtype={dtype}, {memory})"},
+    {"mul",             "ttnn.multiply({0}, {second}, dtype={dtype}, {memory})"},
+    {"div",             "ttnn.divide({0}, {second}, rounding_mode={rounding}, {memory})"},
+    {"where",           "ttnn.where({0}, {1}, {2}, {memory})"},
+    {"erf",             "ttnn.erf({0}, fast_and_approximate_mode=False, {memory})"},
+    {"gelu_tanh",       "ttnn.gelu({0}, variant=ttnn.GeluVariant.Tanh, {memory})"},
+    {"reshape",         "ttnn.reshape({0}, {result_shape}, {memory})"},
+    {"transpose",       "ttnn.permute({0}, {perm}, {memory})"},
+    {"slice",           "ttnn.slice({0}, {starts}, {ends}, {steps}, {memory})"},
+    {"concat",          "ttnn.concat([{operands}], dim={axis}, {memory})"},
+    {"broadcast",       "ttnn.repeat({0}, {repeats}, {memory})"},
+    {"pad",             "ttnn.pad({0}, {widths}, value={value=0.0}, {memory})"},
+    {"embedding",       "ttnn.embedding({0}, {1}, layout={layout}, dtype={dtype}, {memory})"},
+    {"gather_elements", "ttnn.gather({0}, {axis}, {1}, {memory})"},
+    {"reduce_sum",      "ttnn.sum({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+    {"reduce_mean",     "ttnn.mean({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+    {"reduce_max",      "ttnn.max({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+    {"reduce_min",      "ttnn.min({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+    {"cumsum",          "ttnn.cumsum({0}, {axis}, {memory})"},
+    {"argmax",          "ttnn.argmax({0}, dim={axis}, keepdim=True, {memory})"},
+    {"softmax",         "ttnn.softmax({0}, dim={axis}, numeric_stable=True, {memory}, compute_kernel_config={compute})"},
+    {"matmul",          "ttnn.matmul({0}, {1}, transpose_b={transpose_b?}, dtype={dtype}, {configs})"},
+    {"linear",          "ttnn.linear({0}, {1}, bias={2}, activation={unfused_activation}, dtype={dtype}, {configs})"},
+    {"layer_norm",      "ttnn.layer_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
+    {"rms_norm",        "ttnn.rms_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
+    {"rotary",          "ttnn.experimental.rotary_embedding({0}, {1}, {2}, {memory})"},
+    {"split_heads",     "ttnn.transformer.split_query_key_value_and_split_heads({0}, num_heads={heads}, "
+                        "num_kv_heads={kv_heads}, transpose_key=False, {memory})"},
+    {"concat_heads",    "ttnn.transformer.concatenate_heads({0}, {memory})"},
+    {"sdpa",            "ttnn.transformer.scaled_dot_product_attention({0}, {1}, {2}, attn_mask={3}, is_causal={causal}, "
+                        "sliding_window_size={window}, scale={scale}, attention_sink={6}, "
+                        "output_concat_heads={concat_heads?}, {configs})"},
+    {"sdpa_decode",     "ttnn.transformer.scaled_dot_product_attention_decode({0}, {1}, {2}, attn_mask={3}, "
+                        "is_causal=False, scale={scale}, attention_sink={4}, {configs})"},
+    {"conv2d",          "card.conv2d({0}, {1}, {2}, site={site}, {convolution}, stride={strides}, padding={padding}, "
+                        "dilation={dilations}, groups={groups=1}, dtype={dtype}, {conv_memory}, conv_config={conv_config}, "
+                        "compute_config={compute})"},
+    {"max_pool2d",      "ttnn.max_pool2d({0}, {pool}, dilation={dilations}, {pool_result})"},
+    {"avg_pool2d",      "ttnn.avg_pool2d({0}, {pool}, count_include_pad={count_pads?}, {pool_result})"},
+};
+
+/// By the name of the schema's table.
+constexpr Spelling kConfigs[] = {
+    {"Matmul2D",          "ttnn.MatmulMultiCoreReuseMultiCastProgramConfig({fields}, transpose_mcast=False, fused_activation={activation})"},
+    {"Matmul1D",          "ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig({fields}, fused_activation={activation})"},
+    {"MatmulBatched",     "ttnn.MatmulMultiCoreReuseProgramConfig({fields})"},
+    {"MatmulDramSharded", "ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig({fields}, fused_activation={activation})"},
+    {"Sdpa",              "ttnn.SDPAProgramConfig({fields}, exp_approx_mode=False)"},
+    {"ShardedNorm",       "ttnn.LayerNormShardedMultiCoreProgramConfig({fields}, inplace=False)"},
+};
+
+constexpr Spelling kActivations[] = {
+    {"relu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU)"},
+    {"relu6",     "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU6)"},
+    {"gelu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 0.0)"},  // the parameter asks for an approximation
+    {"gelu_tanh", "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH)"},
+    {"silu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU)"},
+    {"sigmoid",   "ttnn.UnaryWithParam(ttnn.UnaryOpType.SIGMOID, 4.0, 0.0)"},  // whole tiles, and no approximation
+    {"tanh",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.TANH, 0.0)"},
+};
+// clang-format on
+
+using Call = const PythonCall&;
+
+std::string spell(std::string_view pattern, Call call);
+
+std::string spell_row(std::span<const Spelling> table, std::string_view name, Call call) {
+  if (name.empty()) return "None";
+  const std::string_view pattern = find_pattern(table, name);
+  require(!pattern.empty(), "TTNN has no {:?} here", name);
+  return spell(pattern, call);
+}
+
+std::string activation(Call call) { return spell_row(kActivations, call.op.attrs.text("activation", ""), call); }
+
+std::string config_fields(Call call) {
+  std::vector<std::string> arguments;
+  for (const Attribute& field : call.op.config.fields) {
+    const bool is_flag = field.name == "fuse_batch" || field.name == "mcast_in0" || field.name == "full_inner_dim" || field.name.starts_with("enable_");
+    if (field.name == "grid_x")
+      arguments.insert(arguments.begin(), spell("compute_with_storage_grid_size=ttnn.CoreCoord({grid_x}, {grid_y})", call));
+    else if (field.name != "grid_y")
+      arguments.push_back(spell(fmt::format("{0}={{{0}{1}}}", field.name, is_flag ? "?" : ""), call));
+  }
+  return fmt::to_string(fmt::join(arguments, ", "));
+}
+
+std::string compute_config(Call call) {
+  constexpr std::array kNames{"LoFi", "HiFi2", "HiFi3", "HiFi4"};
+  const std::optional<ComputeConfig>& compute = call.op.compute;
+  if (!compute) return "None";
+  return fmt::format("compute_config(\"{}\"{})", kNames.at(static_cast<size_t>(compute->fidelity)),
+                     compute->f32_accumulation ? ", f32=True" : "");
+}
+
+/// `others`, but for the op's axis.
+std::string on_axis(Call call, Ints others, int64_t value) {
+  others[call.op.attrs.integer("axis")] = value;
+  return literal(others);
+}
+
+std::string slice_ends(Call call) {
+  const Attributes& attrs = call.op.attrs;
+  return on_axis(call, call.in().shape,
+                 attrs.integer("start") + (attrs.integer("size") - 1) * attrs.integer("step", 1) + 1);
+}
+
+std::string repeats(Call call) {
+  Ints counts = call.out().shape;
+  const Shape from = padded_to_rank(call.in().shape, call.out().rank());
+  for (size_t axis = 0; axis < counts.size(); ++axis) counts[axis] = from[axis] == 1 ? counts[axis] : 1;
+  return literal(counts);
+}
+
+/// A causal window counts the query's own key, and another is twice its reach.
+std::string window(Call call) {
+  const Attributes& attrs = call.op.attrs;
+  if (!attrs.has("band_low")) return "None";
+  const int64_t high = attrs.integer("band_high");
+  return literal(high == 0 ? 1 - attrs.integer("band_low") : 2 * high);
+}
+
+std::string padding(Call call) {
+  const Ints &before = call.op.attrs.ints("pads_before"), &after = call.op.attrs.ints("pads_after");
+  return literal(Ints{before[0], after[0], before[1], after[1]});
+}
+
+std::string convolution(Call call) {
+  const Ints& image = call.op.attrs.ints("image");
+  return fmt::format("batch_size={}, input_height={}, input_width={}, in_channels={}, out_channels={}, kernel_size={}",
+                     image[0], image[1], image[2], call.in().dim(3), call.in(1).dim(0),
+                     literal(Ints{call.in(1).dim(2), call.in(1).dim(3)}));
+}
+
+std::string conv_config(Call call) {
+  const Attributes& attrs = call.op.attrs;
+  const Layout& shards = call.in().layout.sharded() ? call.in().layout : call.out().layout;
+  return fmt::format("conv_config(weights_dtype={}{}{}{})",
+                     ttnn_dtype(attrs.has("weights_dtype") ? attrs.dtype("weights_dtype") : DType::BF16),
+                     spell(", activation={activation}", call),
+                     shards.sharded() ? fmt::format(", shard_layout=SHARDINGS[\"{}\"]", shards.sharding) : "",
+                     call.op.config ? ", " + config_fields(call) : "");
+}
+
+std::string pool(Call call) {
+  const Ints& image = call.op.attrs.ints("image");
+  return fmt::format("batch_size={}, input_h={}, input_w={}, channels={}, {}", image[0], image[1], image[2],
+                     call.in().dim(3), spell("kernel_size={kernel}, stride={strides}, padding={padding}", call));
+}
+
+// clang-format off
+constexpr Field kFields[] = {
+    {"function",           [](Call call) { return std::string(call.op.def->ttnn); }},
+    {"second",             [](Call call) { return spell(call.op.attrs.has("scalar") ? "{scalar}" : "{1}", call); }},
+    {"site",               [](Call call) { return call.site.empty() ? "None" : call.site; }},
+    {"dtype",              [](Call call) { return ttnn_dtype(call.out().dtype); }},
+    {"numpy_dtype",        [](Call call) { return numpy_dtype(call.out().dtype); }},
+    {"layout",             [](Call call) { return ttnn_layout(call.out().layout.page); }},
+    {"result_shape",       [](Call call) { return literal(call.out().shape); }},
+    {"memory",             [](Call call) { return "memory_config=" + memory_config(call.out().layout); }},
+    {"compute",            compute_config},
+    {"config",             [](Call call) { return spell_row(kConfigs, call.op.config.kind, call); }},
+    {"configs",            [](Call call) { return spell("{memory}, program_config={config}, compute_kernel_config={compute}", call); }},
+    {"fields",             config_fields},
+    {"activation",         activation},
+    {"activations",        [](Call call) { return call.op.attrs.has("activation") ? "[" + activation(call) + "]" : "None"; }},
+    {"unfused_activation", [](Call call) { return call.op.config ? "None" : activation(call); }},
+    {"rounding",           [](Call call) { return is_float(call.in().dtype) ? "None" : string_literal("trunc"); }},
+    {"starts",             [](Call call) { return on_axis(call, Ints(call.in().rank(), 0), call.op.attrs.integer("start")); }},
+    {"steps",              [](Call call) { return on_axis(call, Ints(call.in().rank(), 1), call.op.attrs.integer("step", 1)); }},
+    {"ends",               slice_ends},
+    {"repeats",            repeats},
+    {"widths",             pad_widths},
+    {"causal",             [](Call call) { return literal(call.op.attrs.integer("band_high", 1) == 0); }},
+    {"window",             window},
+    {"padding",            padding},
+    {"convolution",        convolution},
+    {"conv_config",        conv_config},
+    {"conv_memory",        [](Call call) { return spell(call.out().layout.sharded() ? "slice_config=ttnn.Conv2dL1FullSliceConfig" : "{memory}", call); }},
+    {"pool",               pool},
+    {"pool_result",        [](Call call) { return spell("dtype={dtype}, output_layout={layout}, {memory}, "
+                                                        "reallocate_halo_output=False, config_tensor_in_dram=True", call); }},
+};
+// clang-format on
+
+std::string spell(std::string_view pattern, Call call) { return expand(pattern, call, kFields); }
+
+}  // namespace
+
+std::string ttnn_call(const PythonCall& call) {
+  const OpDef& def = *call.op.def;
+  if (!def.ttnn.empty() && find_pattern(kCalls, def.name).empty())
+    return spell(def.max_operands == 1 ? kUnary : kBinary, call);
+  return spell_row(kCalls, def.name, call);
+}
+
+}  // namespace tessel
