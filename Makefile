@@ -32,6 +32,7 @@ clean:
 	rm -rf build
 
 include make/environment.mk
+include make/ttnn.mk
 
 build/build.ninja: $(ENV)/.libraries
 	$(CONFIGURE) -B build

@@ -59,9 +59,10 @@ Json op_json(const Entry& entry, const Instruction& op) {
             {"attributes", attributes_json(op.attrs)},
             {"outputs", list(op.results, [&](ValueId id) { return value_json(entry, id); })}};
   if (op.compute)
-    json["compute"] = {{"fidelity", format_as(op.compute->fidelity)}, {"f32_accumulation", op.compute->f32_accumulation}};
+    json["compute"] = {{"fidelity", format_as(op.compute->fidelity)},
+                       {"f32_accumulation", op.compute->f32_accumulation}};
   if (op.config) json["config"] = {{"kind", op.config.kind}, {"fields", attributes_json(op.config.fields)}};
-  if (entry.estimate) {
+  if (entry.estimate || runs_on_device(op, entry)) {
     json["frees"] = op.frees;
     json["scratch_bytes"] = op.cost.scratch_bytes;
     json["temporary_bytes"] = op.cost.temporary_bytes;
