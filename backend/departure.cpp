@@ -55,7 +55,7 @@ std::optional<Departure> first_departure(const std::shared_ptr<const Program>& r
 
   std::optional<Departure> first;
   std::unordered_set<ValueId> sound;  // agrees, or feeds something that does
-  for (const Instruction* op : all_instructions(reference->entries.front().code) | std::views::reverse)
+  for (const Instruction* op : all_instructions(entry_for(*reference, inputs).code) | std::views::reverse)
     for (ValueId id : op->results) {
       const auto seen = closest.find(id);
       if (sound.contains(id) || (seen != closest.end() && seen->second.error <= tolerance))

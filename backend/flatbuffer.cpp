@@ -43,7 +43,8 @@ class Encoder {
                                           static_cast<schema::Page>(layout.page),
                                           static_cast<schema::Sharding>(layout.sharding), layout.grid.x, layout.grid.y,
                                           layout.cores, layout.shard[0], layout.shard[1], layout.column_major);
-    known = schema::CreateTensorType(out_, static_cast<schema::DType>(type.dtype), out_.CreateVector(type.shape), memory);
+    known =
+        schema::CreateTensorType(out_, static_cast<schema::DType>(type.dtype), out_.CreateVector(type.shape), memory);
     return known;
   }
 
@@ -153,8 +154,9 @@ class Encoder {
 
     const int64_t start = round_up(out_.GetSize() + kRootTableBytes, kSegmentAlignment);
     for (int64_t& offset : offsets) offset += start;
-    schema::FinishProgramBuffer(out_, schema::CreateProgram(out_, schema::FormatVersion::Current, start + end, start,
-                                                            target, device, entries, weights, states));
+    schema::FinishProgramBuffer(
+        out_, schema::CreateProgram(out_, schema::FormatVersion::Current, start + end, start, target, device, entries,
+                                    weights, states, program.kv_cache));
     return {{reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()}, offsets, start + end};
   }
 

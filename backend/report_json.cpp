@@ -99,6 +99,7 @@ Json entry_json(const Entry& entry) {
 std::string report_json(const Program& program) {
   Json json{{"format_version", format_version()}, {"target", program.target}};
   if (!program.device.empty()) json["device"] = Json::parse(program.device);
+  if (program.kv_cache > 0) json["kv_cache"] = program.kv_cache;
   json["entries"] = list(program.entries, entry_json);
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }

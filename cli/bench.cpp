@@ -9,17 +9,17 @@ namespace tessel::cli {
 void bench(const BenchArgs& args) {
   constexpr size_t kFewestRuns = 5;
   const auto program = read_program(args.program);
-  const Entry& entry = program->entries.front();
-  const NamedTensors inputs = with_sample_inputs(read_inputs(args.inputs, entry), entry);
+  const auto [entry, given] = in_file(args.program, [&] { return read_call(args.inputs, *program); });
+  const NamedTensors inputs = with_sample_inputs(given, entry);
 
   std::vector<double> times;
   in_file(args.program, [&] {
     Progress progress;
     Session session(program, {args.inputs.threads});
-    session.run(inputs);  // maps the weights and prepares the kernels
+    session.run(inputs, entry.name);  // maps the weights and prepares the kernels
     for (const Stopwatch total; times.size() < kFewestRuns || total.milliseconds() < 1000 * args.seconds;) {
       const Stopwatch one;
-      session.run(inputs);
+      session.run(inputs, entry.name);
       times.push_back(one.milliseconds());
       progress.show(fmt::format("run {}", times.size()));
     }

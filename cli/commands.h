@@ -26,11 +26,14 @@ struct ModelArgs {
   std::vector<std::string> dims, input_shapes, bindings;  // each NAME=VALUE
   std::optional<std::string> target, layout_policy, weights, activations, fidelity;
   std::optional<int64_t> max_legal_layouts;
+  int64_t kv_cache = 0;
+  int64_t prefill_chunk = 128;
 };
 
 struct InputArgs {
   std::string folder;
   std::vector<std::string> files;  // each NAME=FILE
+  std::string entry;
   int threads = 0;
 };
 
@@ -57,6 +60,17 @@ struct BenchArgs {
   bool json = false;
 };
 void bench(const BenchArgs& args);
+
+struct GenerateArgs {
+  std::string program;
+  std::vector<std::string> prompts;  // each 1,2,3
+  int64_t max_new = 32;
+  std::vector<int64_t> stop;
+  std::string logits;
+  int threads = 0;
+  bool timing = false;
+};
+void generate(const GenerateArgs& args);
 
 struct VerifyArgs {
   ModelArgs model;

@@ -4,9 +4,11 @@
 #include <charconv>
 #include <filesystem>
 #include <ranges>
+#include <set>
+#include <utility>
 
 #include "compiler/ir/text.h"
-#include "frontend/importer.h"
+#include "frontend/decoder.h"
 #include "runtime/device/device.h"
 #include "runtime/files/tensor_file.h"
 #include "runtime/program/loader.h"
@@ -32,11 +34,6 @@ std::optional<int64_t> parse_size(std::string_view text) {
   return error == std::errc() && end == text.end() && size >= 0 ? std::optional(size) : std::nullopt;
 }
 
-int64_t size_of_flag(std::string_view flag, std::string_view text) {
-  if (const auto size = parse_size(text)) return *size;
-  throw UsageError(fmt::format("{} takes sizes that are whole numbers, not {:?}", flag, text));
-}
-
 NamedTensor read_tensor(const std::string& path) {
   return in_file(path, [&] { return read_tensor_file(path); });
 }
@@ -45,28 +42,54 @@ std::string read_text(const std::string& path) {
   return in_file(path, [&] { return std::string(MappedFile::open(path)->text()); });
 }
 
-ImportOptions import_options(const ModelArgs& args) {
-  ImportOptions options;
-  for (const std::string& text : args.dims) {
-    const auto [name, size] = split_assignment("--dim", text);
-    options.dims[name] = size_of_flag("--dim", size);
-  }
+/// One for each combination of the sizes that --dim lists.
+std::vector<ImportOptions> import_options(const ModelArgs& args) {
+  constexpr size_t kMaxEntries = 64;
+  std::vector<ImportOptions> entries(1);
   for (const std::string& text : args.input_shapes) {
     const auto [name, sizes] = split_assignment("--input-shape", text);
-    Shape& shape = options.input_shapes[name] = {};
-    for (auto size : std::views::split(sizes, 'x'))
-      shape.push_back(size_of_flag("--input-shape", {size.begin(), size.end()}));
+    entries[0].input_shapes[name] = parse_sizes("--input-shape", sizes, 'x');
   }
   for (const std::string& text : args.bindings) {
     const auto [name, path] = split_assignment("--bind", text);
-    options.bindings[name] = read_tensor(path).tensor;
+    entries[0].bindings[name] = read_tensor(path).tensor;
   }
-  return options;
+  std::map<std::string, std::set<int64_t>> dims;
+  for (const std::string& text : args.dims) {
+    const auto [name, list] = split_assignment("--dim", text);
+    const Ints sizes = parse_sizes("--dim", list, ',');
+    if (sizes.empty()) throw UsageError(fmt::format("--dim {} has no size", text));
+    dims[name] = {sizes.begin(), sizes.end()};
+  }
+  for (const auto& [name, sizes] : dims) {
+    if (entries.size() * sizes.size() > kMaxEntries)
+      throw UsageError(fmt::format("--dim asks for more than {} entries", kMaxEntries));
+    for (const ImportOptions& before : std::exchange(entries, {}))
+      for (const int64_t size : sizes) {
+        ImportOptions& entry = entries.emplace_back(before);
+        entry.dims[name] = size;
+        if (sizes.size() > 1)
+          entry.entry = fmt::format("{}{}={}", before.entry == "main" ? "" : before.entry + ",", name, size);
+      }
+  }
+  return entries;
+}
+
+Module import_model(const ModelArgs& args) {
+  const std::vector<ImportOptions> entries = import_options(args);
+  if (args.kv_cache == 0) return import_onnx(args.path, entries);
+  if (entries.size() > 1) throw UsageError("with --kv-cache, --dim takes one size");
+  Module module = build_generator(open_decoder(args.path, entries[0]), args.kv_cache, args.prefill_chunk);
+  if (module.options.kv_cache < args.kv_cache)
+    fmt::print(stderr, "{}: note: the model has only {} positions, so the cache holds that many tokens\n", args.path,
+               module.options.kv_cache);
+  return module;
 }
 
 Module parse_ir_file(const ModelArgs& args) {
-  if (!args.dims.empty() || !args.input_shapes.empty() || !args.bindings.empty())
-    throw UsageError("an .ir file has its shapes already; --dim, --input-shape and --bind are for ONNX models");
+  if (!args.dims.empty() || !args.input_shapes.empty() || !args.bindings.empty() || args.kv_cache != 0)
+    throw UsageError(
+        "an .ir file has its shapes already; --dim, --input-shape, --bind and --kv-cache are for ONNX models");
   try {
     return parse_module(read_text(args.path));
   } catch (const Error& error) {
@@ -128,7 +151,8 @@ std::multimap<int64_t, std::string> numbered_inputs(const std::string& folder) {
   return files;
 }
 
-void read_input_folder(const std::string& folder, const Entry& entry, NamedTensors& inputs) {
+void read_input_folder(const std::string& folder, const Entry& entry, NamedTensors& inputs,
+                       std::map<std::string, std::string>& origins) {
   const auto files = in_file(folder, [&] { return numbered_inputs(folder); });
   // Numbers count the bound inputs too, unless the files are numbered for just the inputs that remain.
   std::vector<std::string> names = entry.input_names;
@@ -143,11 +167,12 @@ void read_input_folder(const std::string& folder, const Entry& entry, NamedTenso
     auto [name, tensor] = read_tensor(path);
     in_file(path, [&] {
       if (!is_bound(name) && !std::ranges::count(names, name)) {
-        require(number < std::ssize(names), "the program has only {} inputs, and none is named {:?}", names.size(), name);
+        require(number < std::ssize(names), "the program has only {} inputs, and none is named {:?}", names.size(),
+                name);
         name = names[number];
       }
       if (is_bound(name)) return;
-      check_input(entry, name, tensor);
+      origins[name] = path;
       require(inputs.emplace(name, tensor).second, "another file in the folder holds the input {:?} too", name);
     });
   }
@@ -157,7 +182,7 @@ void read_input_folder(const std::string& folder, const Entry& entry, NamedTenso
 
 Module read_module(const ModelArgs& args) {
   return in_file(args.path, [&] {
-    Module module = args.path.ends_with(".ir") ? parse_ir_file(args) : import_onnx(args.path, import_options(args));
+    Module module = args.path.ends_with(".ir") ? parse_ir_file(args) : import_model(args);
     apply_options(args, module);
     return module;
   });
@@ -167,15 +192,32 @@ std::shared_ptr<const Program> read_program(const std::string& path) {
   return in_file(path, [&] { return load_program(path); });
 }
 
-NamedTensors read_inputs(const InputArgs& args, const Entry& entry) {
+Call read_call(const InputArgs& args, const Program& program) {
+  const Entry* entry = args.entry.empty() ? &program.entries.front() : &find_entry(program, args.entry);
   NamedTensors inputs;
-  if (!args.folder.empty()) read_input_folder(args.folder, entry, inputs);
+  std::map<std::string, std::string> origins;
+  if (!args.folder.empty()) read_input_folder(args.folder, *entry, inputs, origins);
   for (const std::string& text : args.files) {
     const auto [name, path] = split_assignment("--input", text);
     inputs[name] = read_tensor(path).tensor;
-    in_file(path, [&] { check_input(entry, name, inputs[name]); });
+    origins[name] = path;
   }
-  return inputs;
+  if (args.entry.empty()) entry = &entry_for(program, inputs);
+  for (const auto& [name, path] : origins) in_file(path, [&] { check_input(*entry, name, inputs[name]); });
+  return {*entry, inputs};
+}
+
+Ints parse_sizes(std::string_view flag, std::string_view text, char separator) {
+  Ints sizes;
+  for (const auto part : std::views::split(text, separator)) {
+    std::string_view digits(part.begin(), part.end());
+    digits.remove_prefix(std::min(digits.find_first_not_of(" ["), digits.size()));
+    const auto size = parse_size(digits.substr(0, digits.find_last_not_of(" ]\r\n") + 1));
+    if (!size)
+      throw UsageError(fmt::format("{} takes whole numbers with '{}' between them, not {:?}", flag, separator, text));
+    sizes.push_back(*size);
+  }
+  return sizes;
 }
 
 void print_remarks(const std::string& path, Remarks& remarks) {

@@ -24,8 +24,15 @@ Module read_module(const ModelArgs& args);
 
 std::shared_ptr<const Program> read_program(const std::string& path);
 
-/// The inputs that the flags name, checked against the entry.
-NamedTensors read_inputs(const InputArgs& args, const Entry& entry);
+/// The inputs that the flags name, and the entry that they fit.
+struct Call {
+  const Entry& entry;
+  NamedTensors inputs;
+};
+Call read_call(const InputArgs& args, const Program& program);
+
+/// The numbers of a flag's value, such as "2x128".
+Ints parse_sizes(std::string_view flag, std::string_view text, char separator);
 
 /// Prints and clears them.
 void print_remarks(const std::string& path, Remarks& remarks);

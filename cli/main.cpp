@@ -20,7 +20,9 @@ std::pair<CLI::App&, Args&> add_command(CLI::App& app, const std::string& name, 
 
 void add_repeated(CLI::App& app, const std::string& flag, std::vector<std::string>& values, const std::string& form,
                   const std::string& purpose) {
-  app.add_option(flag, values, purpose)->option_text(form)->allow_extra_args(false);
+  // As a list option, CLI11 would split a value in brackets.
+  const auto append = [&values](const std::string& value) { values.push_back(value); };
+  app.add_option_function<std::string>(flag, append, purpose)->option_text(form)->trigger_on_parse();
 }
 
 void add_choice(CLI::App& app, const std::string& flag, std::optional<std::string>& value,
@@ -32,9 +34,18 @@ void add_model(CLI::App& app, ModelArgs& args) {
   app.add_option("model", args.path, "An ONNX model, or an .ir file")->required()->option_text("FILE");
   app.add_option("--target", args.target, "n150 (the default), n300, p100, p150, cpu, or a DEVICE.json")
       ->option_text("TARGET");
-  add_repeated(app, "--dim", args.dims, "NAME=N", "Fix a symbolic dimension");
+  add_repeated(app, "--dim", args.dims, "NAME=N",
+               "Fix a symbolic dimension; several sizes, as in seq=128,512, give an entry each");
   add_repeated(app, "--input-shape", args.input_shapes, "NAME=2x128", "Fix the shape of an input");
   add_repeated(app, "--bind", args.bindings, "NAME=FILE", "Turn an input into a constant");
+  CLI::Option* cache =
+      app.add_option("--kv-cache", args.kv_cache, "Make a decoder generate, with a cache for this many tokens")
+          ->check(CLI::Range(4, 1 << 18))
+          ->option_text("N");
+  app.add_option("--prefill-chunk", args.prefill_chunk, "How many tokens of a prompt one step takes; 128 by default")
+      ->check(CLI::Range(2, 1 << 14))
+      ->option_text("N")
+      ->needs(cache);
   add_choice(app, "--layout-policy", args.layout_policy, {"greedy", "dram"}, "How layouts are chosen");
   app.add_option("--max-legal-layouts", args.max_legal_layouts, "The most sharded layouts to try for one op")
       ->check(CLI::Range(0, 1 << 20))
@@ -44,10 +55,15 @@ void add_model(CLI::App& app, ModelArgs& args) {
   add_choice(app, "--fidelity", args.fidelity, {"lofi", "hifi2", "hifi3", "hifi4"}, "The math fidelity of products");
 }
 
+void add_threads(CLI::App& app, int& threads) {
+  app.add_option("--threads", threads, "One for each core by default")->check(CLI::Range(1, 1024))->option_text("N");
+}
+
 void add_inputs(CLI::App& app, InputArgs& args) {
   app.add_option("--inputs", args.folder, "A folder of input_N.npy or input_N.pb files")->option_text("DIR");
   add_repeated(app, "--input", args.files, "NAME=FILE", "One input, from a .npy or .pb file");
-  app.add_option("--threads", args.threads, "One for each core by default")->check(CLI::Range(1, 1024))->option_text("N");
+  app.add_option("--entry", args.entry, "By default the first one that takes the inputs")->option_text("NAME");
+  add_threads(app, args.threads);
 }
 
 void add_program(CLI::App& app, std::string& path) {
@@ -58,7 +74,8 @@ void add_compile(CLI::App& tessel) {
   auto [app, args] = add_command(tessel, "compile", compile, "Compile an ONNX model into a program",
                                  "bert.onnx --dim batch=8 --dim seq=128 -o bert.tsl");
   add_model(app, args.model);
-  app.add_option("-o,--output", args.output, "By default the model's name with .tsl, in this folder")->option_text("FILE");
+  app.add_option("-o,--output", args.output, "By default the model's name with .tsl, in this folder")
+      ->option_text("FILE");
   app.add_option("--dump-ir", args.dump_ir, "Write NN-STAGE.ir after every stage")->option_text("DIR");
   app.add_option("--stop-after", args.stop_after, "Print the IR after this stage, and stop")->option_text("STAGE");
   app.add_flag("--remarks", args.remarks, "Explain the compiler's decisions");
@@ -71,16 +88,35 @@ void add_run(CLI::App& tessel) {
   add_program(app, args.program);
   add_inputs(app, args.inputs);
   app.add_option("--outputs", args.outputs, "Write output_N files here")->option_text("DIR");
-  app.add_option("--format", args.format, "Of the output files")->check(CLI::IsMember({"npy", "pb"}))->option_text("npy|pb");
+  app.add_option("--format", args.format, "Of the output files")
+      ->check(CLI::IsMember({"npy", "pb"}))
+      ->option_text("npy|pb");
   app.add_option("--dump-tensors", args.dump_tensors, "Write every op's results here")->option_text("DIR");
 }
 
 void add_bench(CLI::App& tessel) {
-  auto [app, args] = add_command(tessel, "bench", bench, "Time a program on this machine's CPU", "bert.tsl --threads 4");
+  auto [app, args] =
+      add_command(tessel, "bench", bench, "Time a program on this machine's CPU", "bert.tsl --threads 4");
   add_program(app, args.program);
   add_inputs(app, args.inputs);
   app.add_option("--seconds", args.seconds, "How long to measure for")->check(CLI::NonNegativeNumber)->option_text("S");
   app.add_flag("--json", args.json, "Print JSON");
+}
+
+void add_generate(CLI::App& tessel) {
+  auto [app, args] = add_command(tessel, "generate", generate, "Print the token ids that greedily follow a prompt",
+                                 "gpt2.tsl --tokens 464,3290 --max-new 32");
+  add_program(app, args.program);
+  add_repeated(app, "--tokens", args.prompts, "1,2,3", "A prompt; repeat it for the rows of a batch");
+  app.get_option("--tokens")->required();
+  app.add_option("--max-new", args.max_new, "32 by default")->check(CLI::NonNegativeNumber)->option_text("N");
+  app.add_option("--stop", args.stop, "Tokens that end a text")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->option_text("1,2");
+  app.add_option("--logits", args.logits, "Write the logits of every step, as .npy")->option_text("FILE");
+  add_threads(app, args.threads);
+  app.add_flag("--timing", args.timing, "Print the time for the prompt and for a token");
 }
 
 void add_verify(CLI::App& tessel) {
@@ -88,13 +124,15 @@ void add_verify(CLI::App& tessel) {
                                  "bert.onnx --dim batch=1 --dim seq=128");
   add_model(app, args.model);
   add_inputs(app, args.inputs);
-  app.add_option("--tolerance", args.tolerance, "The largest relative error; by default it suits each stage's precision")
+  app.add_option("--tolerance", args.tolerance,
+                 "The largest relative error; by default it suits each stage's precision")
       ->check(CLI::NonNegativeNumber)
       ->option_text("X");
 }
 
 void add_inspect(CLI::App& tessel) {
-  auto [app, args] = add_command(tessel, "inspect", inspect, "Describe a program, or what a model needs to compile", "bert.tsl --ops");
+  auto [app, args] =
+      add_command(tessel, "inspect", inspect, "Describe a program, or what a model needs to compile", "bert.tsl --ops");
   app.add_option("file", args.path, "A compiled program, or an .onnx model")->required()->option_text("FILE");
   CLI::Option* json = app.add_flag("--json", args.json, "Print everything, as JSON");
   app.add_flag("--ops", args.ops, "List every op too")->excludes(json);
@@ -107,7 +145,8 @@ void add_export(CLI::App& tessel) {
 }
 
 void add_opt(CLI::App& tessel) {
-  auto [app, args] = add_command(tessel, "opt", opt, "Run passes on IR and print it", "ir/00-import.ir --pass simplify");
+  auto [app, args] =
+      add_command(tessel, "opt", opt, "Run passes on IR and print it", "ir/00-import.ir --pass simplify");
   add_model(app, args.model);
   add_repeated(app, "--pass", args.passes, "NAME", "A stage or another pass; they run in the order given");
   app.add_flag("--remarks", args.remarks, "Explain the passes' decisions");
@@ -118,7 +157,7 @@ void dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "tessel " TESSEL_VERSION);
   app.require_subcommand(0, 1);
   app.footer("Example: tessel compile model.onnx --target n150");
-  for (auto add : {add_compile, add_run, add_bench, add_verify, add_inspect, add_export, add_opt}) add(app);
+  for (auto add : {add_compile, add_run, add_bench, add_generate, add_verify, add_inspect, add_export, add_opt}) add(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw UsageError("a command is missing");

@@ -36,8 +36,7 @@ std::string first_values(const Tensor& tensor) {
 
 void run(const RunArgs& args) {
   const auto program = read_program(args.program);
-  const Entry& entry = program->entries.front();
-  const NamedTensors inputs = read_inputs(args.inputs, entry);
+  const auto [entry, inputs] = in_file(args.program, [&] { return read_call(args.inputs, *program); });
 
   const Tensors outputs = in_file(args.program, [&] {
     for (ValueId id : entry.code.outputs) {
@@ -51,7 +50,7 @@ void run(const RunArgs& args) {
       progress.show(fmt::format("run {}% ({})", 100 * static_cast<size_t>(id) / entry.values.size(), op.name()));
       if (!args.dump_tensors.empty()) dump_tensor(args.dump_tensors, id, tensor);
     };
-    return Session(program, {args.inputs.threads, observe}).run(inputs);
+    return Session(program, {args.inputs.threads, observe}).run(inputs, entry.name);
   });
 
   if (!args.outputs.empty()) write_outputs(args, entry, outputs);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "backend/assemble.h"
 #include "backend/departure.h"
@@ -29,18 +30,21 @@ void verify(const VerifyArgs& args) {
   in_file(args.model.path, [&] {
     require(!module.entries.empty(), "there is no entry to run");
     Progress progress;
-    const SessionOptions options{args.inputs.threads,
-                                 [&](const Instruction&, ValueId, const Tensor&) { progress.show("run " + module.stage); }};
+    const SessionOptions options{
+        args.inputs.threads, [&](const Instruction&, ValueId, const Tensor&) { progress.show("run " + module.stage); }};
     const auto reference = assemble_in_memory(module);
-    const Entry& entry = reference->entries.front();
-    const NamedTensors inputs = with_sample_inputs(read_inputs(args.inputs, entry), entry);
-    const Tensors expected = Session(reference, options).run(inputs);
+    const auto [entry, given] = read_call(args.inputs, *reference);
+    NamedTensors inputs = with_sample_inputs(given, entry);
+    // The cache starts empty, and so must the text.
+    if (module.options.kv_cache > 0 && !given.contains("position"))
+      std::memset(inputs["position"].data(), 0, inputs["position"].bytes());
+    const Tensors expected = Session(reference, options).run(inputs, entry.name);
 
     Remarks remarks;
     run_stages(module, stages().back().name, remarks, [&] {
       const auto program = assemble_in_memory(module);
       const Tensors actual = with_context([&] { return fmt::format("after the stage '{}'", module.stage); },
-                                          [&] { return Session(program, options).run(inputs); });
+                                          [&] { return Session(program, options).run(inputs, entry.name); });
       const double tolerance = args.tolerance.value_or(tolerance_for(*program));
       double largest = 0;
       for (size_t i = 0; i < expected.size(); ++i) {

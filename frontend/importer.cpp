@@ -39,16 +39,21 @@ void define_inputs(const Graph& graph, const ImportOptions& options, Function& m
 
 }  // namespace
 
-Module import_onnx(const std::string& path, const ImportOptions& options) {
+Module import_onnx(const std::string& path, std::span<const ImportOptions> entries) {
   const Model model = read_model(path);
+  Module module;
+  for (const ImportOptions& options : entries) import_entry(model, options, module);
+  return module;
+}
+
+void import_entry(const Model& model, const ImportOptions& options, Module& module) {
   if (const auto opset = model.opsets.find(""); opset != model.opsets.end()) {
     require(opset->second <= kLastOpset, "it uses opset {}, and the newest that Tessel knows is {}", opset->second,
             kLastOpset);
   }
   require(!model.graph.outputs.empty(), "the graph has no outputs");
 
-  Module module;
-  Function& main = module.entries.emplace_back("main");
+  Function& main = module.entries.emplace_back(options.entry);
   Builder builder(main.body());
   Import import{model, builder};
   const Call call{model.opsets};
@@ -65,7 +70,6 @@ Module import_onnx(const std::string& path, const ImportOptions& options) {
   } catch (const UnsupportedOp&) {
     report_unsupported_ops(model);
   }
-  return module;
 }
 
 }  // namespace tessel

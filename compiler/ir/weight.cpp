@@ -12,12 +12,11 @@ namespace {
 constexpr int64_t kCheapElements = 16384;
 /// Bounds the recursion over an expression, and the work that sharing can hide in it.
 constexpr int64_t kMaxNodes = 1024;
+constexpr size_t kHashedBytes = 2048;
 
 Weight share(WeightNode node) { return std::make_shared<const WeightNode>(std::move(node)); }
 
-std::string_view small_bytes(const Tensor& values) {
-  return {values.data<char>(), static_cast<size_t>(values.elements() <= kSmallElements ? values.bytes() : 0)};
-}
+std::string_view bytes_of(const Tensor& values) { return {values.data<char>(), static_cast<size_t>(values.bytes())}; }
 
 }  // namespace
 
@@ -67,7 +66,7 @@ bool same_weight(const Weight& a, const Weight& b) {
   if (a == b) return true;
   if (!a || !b || a->type != b->type || a->content.index() != b->content.index()) return false;
   if (const auto* values = std::get_if<Tensor>(&a->content))
-    return values->elements() <= kSmallElements && small_bytes(*values) == small_bytes(std::get<Tensor>(b->content));
+    return bytes_of(*values) == bytes_of(std::get<Tensor>(b->content));
   if (const auto* range = std::get_if<FileRange>(&a->content)) {
     const auto& other = std::get<FileRange>(b->content);
     return range->file == other.file && range->offset == other.offset;
@@ -82,7 +81,7 @@ size_t hash_weight(const Weight& weight) {
   if (!weight) return 0;
   size_t hash = weight->type.elements();
   if (const auto* values = std::get_if<Tensor>(&weight->content))
-    return hash + std::hash<std::string_view>()(small_bytes(*values));
+    return hash + std::hash<std::string_view>()(bytes_of(*values).substr(0, kHashedBytes));
   if (const auto* range = std::get_if<FileRange>(&weight->content)) return range->offset;
   for (const Weight& operand : std::get<Computation>(weight->content).operands) hash = hash * 31 + hash_weight(operand);
   return hash;

@@ -31,10 +31,8 @@ Value tensor_scatter(Node& n) {
   const int64_t axis = n.axis(cache.rank(), -2);
   const Value start = n.optional(2) ? n.input(2) : index_list(cache, {0});
   const bool circular = n.choice("mode", {"linear", "circular"}) == "circular";
-  if (!circular && start.elements() == 1)
-    return emit("update_slice", {cache, update, fit(start, {})}, {{"axis", axis}});
-  Value index = along(start, 0, update.rank()) + positions(update, axis);
-  if (circular) index = apply("mod", index, cache.dim(axis));
+  if (!circular) return emit("update_slice", {cache, update, fit(start, {-1})}, {{"axis", axis}});
+  const Value index = apply("mod", along(start, 0, update.rank()) + positions(update, axis), cache.dim(axis));
   return emit("scatter_elements", {cache, broadcast(index, update.shape()), update}, {{"axis", axis}});
 }
 

@@ -87,17 +87,6 @@ Value rotary_embedding(Node& n) {
   return n.input().rank() == 4 ? y : merge_heads(y);
 }
 
-/// A cache of `length` positions, with each batch entry's `update` written from its own `start` on.
-Value written(Value past, Value update, Value start, int64_t length) {
-  const Value cache = resize_axis(past, 2, length);
-  Values entries;
-  for (int64_t b = 0; b < unrolled(update.dim(0)); ++b) {
-    entries.push_back(
-        emit("update_slice", {slice(cache, 0, b, 1), slice(update, 0, b, 1), pick(start, 0, b)}, {{"axis", 2}}));
-  }
-  return concat(entries, 0);
-}
-
 Values group_query_attention(Node& n) {
   require(
       n.text("k_quant_type", "NONE") == "NONE" && n.text("v_quant_type", "NONE") == "NONE" && n.items().size() <= 12,
@@ -122,7 +111,9 @@ Values group_query_attention(Node& n) {
   }
 
   const auto cached = [&](size_t input, Value update) {
-    if (!is_static) return written(n.input(input), update, start, std::max(past, total));
+    if (!is_static)
+      return emit("update_slice", {resize_axis(n.input(input), 2, std::max(past, total)), update, start},
+                  {{"axis", 2}});
     return total == queries ? update : appended(slice(n.input(input), 2, 0, total - queries), update);
   };
   Attention attention{qkv[0], cached(3, qkv[1]), cached(4, qkv[2])};

@@ -127,18 +127,27 @@ Types infer_update_slice(const OpCall& call, OperandTypes operands) {
   require_same_kind(x, update);
   require(agree_off_axis(x, update, axis) && update.shape[axis] <= x.shape[axis],
           "cannot write {} into {} along axis {}", update, x, axis);
-  require(is_integer(start.dtype) && start.elements() == 1, "the start must be one integer, but is {}", start);
+  require(is_integer(start.dtype) && (start.elements() == 1 || (axis > 0 && start.elements() == x.dim(0))),
+          "the start must be one integer, or one for each index of the first axis, but is {}", start);
   return {x};
 }
 
 /// The result may be the first operand itself, and then only the update is copied.
 void run_update_slice(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const Tensor &x = operands[0], &update = operands[1];
-  const int64_t axis = call.attrs.integer("axis"), start = operands[2].ints()[0];
-  require(start >= 0 && start <= x.dim(axis) - update.dim(axis), "{} elements from {} on do not fit in axis {} of {}",
-          update.dim(axis), start, axis, x.type());
+  const int64_t axis = call.attrs.integer("axis");
+  const Ints starts = operands[2].ints();
+  for (const int64_t start : starts)
+    require(start >= 0 && start <= x.dim(axis) - update.dim(axis), "{} elements from {} on do not fit in axis {} of {}",
+            update.dim(axis), start, axis, x.type());
   convert(x, results[0]);
-  write_slice(update.to(x.dtype()), axis, start, results[0]);
+  const auto part = [&](const Tensor& whole, int64_t index) {
+    Shape shape = whole.shape();
+    shape[0] /= std::ssize(starts);
+    return whole.view(shape, index * element_count(shape));
+  };
+  const Tensor values = update.to(x.dtype());
+  for (int64_t i = 0; i < std::ssize(starts); ++i) write_slice(part(values, i), axis, starts[i], part(results[0], i));
 }
 
 Types infer_split_heads(const OpCall& call, OperandTypes operands) {

@@ -137,8 +137,12 @@ Program read_program(const schema::Program& stored, std::span<const std::byte> f
                       Tensor(type.dtype, type.shape, segments.data() + weight->offset(), owner)};
   };
   auto read_state = [](const schema::State* state) { return State{state->name()->str(), read_type(*state->type())}; };
-  return {stored.target()->str(), stored.device()->str(), read_list(stored.entries(), read_entry),
-          read_list(stored.weights(), read_weight), read_list(stored.states(), read_state)};
+  return {stored.target()->str(),
+          stored.device()->str(),
+          read_list(stored.entries(), read_entry),
+          read_list(stored.weights(), read_weight),
+          read_list(stored.states(), read_state),
+          stored.kv_cache()};
 }
 
 const schema::Program& verified_root(std::span<const std::byte> file) {

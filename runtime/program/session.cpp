@@ -48,21 +48,19 @@ class Session::Executor {
   }
 
   Tensors run_entry(const NamedTensors& inputs, std::string_view name) {
-    const auto& entries = program_->entries;
-    const auto entry = name.empty() ? entries.begin() : std::ranges::find(entries, name, &Entry::name);
-    require(entry != entries.end(), "the program has no entry {:?}", name);
-    enter(*entry, inputs);
+    const Entry& entry = name.empty() ? entry_for(*program_, inputs) : find_entry(*program_, name);
+    enter(entry, inputs);
 
     const ThreadCount threads(options_.threads);
     try {
-      run_steps(schedules_[entry - entries.begin()]);
+      run_steps(schedules_[&entry - program_->entries.data()]);
     } catch (...) {
       states_.clear();  // some may be half written
       throw;
     }
 
     Tensors outputs;
-    for (ValueId id : entry->code.outputs) {
+    for (ValueId id : entry.code.outputs) {
       memory_->require_intact(id);
       outputs.push_back(slots_[id].tensor);
     }
@@ -193,7 +191,9 @@ class Session::Executor {
   }
 
   const TensorType& type_of(ValueId id) const { return entry_->values[id].type; }
-  bool keeps_dtype(const Instruction& op) const { return type_of(op.results[0]).dtype == type_of(op.operands[0]).dtype; }
+  bool keeps_dtype(const Instruction& op) const {
+    return type_of(op.results[0]).dtype == type_of(op.operands[0]).dtype;
+  }
 
   std::shared_ptr<const Program> program_;
   SessionOptions options_;
@@ -216,16 +216,5 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Tensors Session::run(const NamedTensors& inputs, std::string_view entry) { return executor_->run_entry(inputs, entry); }
-
-void check_input(const Entry& entry, const std::string& name, const Tensor& tensor) {
-  const auto found = std::ranges::find(entry.input_names, name);
-  if (found == entry.input_names.end()) fail("there is no input {:?}; the inputs are {}", name, entry.input_names);
-  const TensorType& expected = entry.values[entry.code.inputs[found - entry.input_names.begin()]].type;
-  require(static_cast<bool>(tensor), "the tensor for the input {:?} has no data", name);
-  require(tensor.dtype() == expected.dtype, "the input {:?} must be {}, but is {}; convert it to {}", name, expected,
-          tensor.type(), expected.dtype);
-  require(tensor.shape() == expected.shape, "the input {:?} must be {}, but is {}; shapes are fixed when compiling",
-          name, expected, tensor.type());
-}
 
 }  // namespace tessel

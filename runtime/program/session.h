@@ -27,14 +27,20 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// Runs the named entry, or the first one, and returns its outputs in order. They stay valid, but are read-only: one
-  /// may share its data with an input, a weight or a state. An error in an instruction resets the states to zeros.
+  /// Runs the named entry, or else the one that takes these inputs, and returns its outputs in order. They stay valid,
+  /// but are read-only: one may share its data with an input, a weight or a state. An error in an instruction resets
+  /// the states to zeros.
   Tensors run(const NamedTensors& inputs, std::string_view entry = {});
 
  private:
   class Executor;
   std::unique_ptr<Executor> executor_;
 };
+
+/// Fails, listing the entries, if there is none of this name.
+const Entry& find_entry(const Program& program, std::string_view name);
+/// The first entry that has inputs with the names and shapes of those given. Fails with the reason if none has.
+const Entry& entry_for(const Program& program, const NamedTensors& inputs);
 
 /// Fails unless the entry has an input of this name, dtype and shape.
 void check_input(const Entry& entry, const std::string& name, const Tensor& tensor);

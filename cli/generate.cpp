@@ -1,0 +1,62 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "backend/output_file.h"
+#include "cli/files.h"
+#include "cli/progress.h"
+#include "runtime/files/npy.h"
+#include "runtime/program/generation.h"
+
+namespace tessel::cli {
+
+void generate(const GenerateArgs& args) {
+  std::vector<Ints> next;
+  for (const std::string& prompt : args.prompts) next.push_back(parse_sizes("--tokens", prompt, ','));
+  if (std::ranges::any_of(next, &Ints::empty)) throw UsageError("--tokens needs at least one token");
+  const auto program = read_program(args.program);
+
+  std::vector<Ints> texts(next.size());
+  Tensors logits;
+  std::vector<double> times;
+  // One text is streamed. Those of a batch would mingle, so they wait for the end.
+  const auto finish_lines = [&] {
+    for (const Ints& text : texts)
+      if (!text.empty()) fmt::print("{}\n", fmt::join(texts.size() > 1 ? text : Ints(), " "));
+    std::fflush(stdout);
+  };
+  try {
+    in_file(args.program, [&] {
+      Generation generation(program, {args.threads});
+      for (int64_t step = 0; step < args.max_new && !std::ranges::all_of(next, &Ints::empty); ++step) {
+        const Stopwatch stopwatch;
+        const Tensor& scores = generation.feed(next);
+        const Ints tokens = most_likely(scores);
+        times.push_back(stopwatch.milliseconds());
+        if (!args.logits.empty())
+          logits.push_back(Tensor::from_reals(DType::F32, padded_to_rank(scores.shape(), 3), scores.reals()));
+        for (size_t row = 0; row < next.size(); ++row) {
+          if (next[row].empty()) continue;
+          texts[row].push_back(tokens[row]);
+          next[row] = std::ranges::count(args.stop, tokens[row]) > 0 ? Ints() : Ints{tokens[row]};
+        }
+        if (texts.size() > 1) continue;
+        fmt::print("{}{}", step == 0 ? "" : " ", tokens[0]);
+        std::fflush(stdout);
+      }
+    });
+  } catch (...) {
+    finish_lines();
+    throw;
+  }
+  finish_lines();
+
+  if (!logits.empty()) write_file(args.logits, encode_npy(evaluate({&op_def("concat"), {{"axis", 0}}}, logits)[0]));
+  if (args.timing && times.size() > 1) {
+    std::sort(times.begin() + 1, times.end());
+    fmt::print(stderr, "prompt {:.3f} ms, then a median of {:.3f} ms a token\n", times[0],
+               times[1 + (times.size() - 1) / 2]);
+  }
+}
+
+}  // namespace tessel::cli
