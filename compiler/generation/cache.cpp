@@ -144,22 +144,29 @@ class CacheRewriter::Copy {
 
   /// A bias that is left, as ALiBi's is, must give each key the same value at every step.
   Value key_bias(const Attention& block) {
-    const Weight weight = block.bias ? constants_.find(block.bias) : nullptr;
-    const std::vector<double> values = weight ? read_weight(weight).reals() : std::vector<double>();
-    if (!block.bias || (weight && std::ranges::all_of(values, [](double x) { return x == 0; }))) return {};
+    if (!block.bias) return {};
+    const Value bias = copied(block.bias);
+    const int64_t keys = past_ + tokens_, rows = bias.dim(2);
+    const auto refuse = [&] { fail("the bias of {} is not one fixed value for each key", quote(block.source)); };
+    if (!constants_.find(bias)) refuse();
+    // A bias that varies by query has been folded with the mask, and counts only within the band.
+    const Value seen =
+        emit("less_equal", {iota(bias, bias.dim(3)), reshape(iota(bias, rows) + (keys - rows), {rows, 1})});
+    const auto within_band = [&](Value x) {
+      return read_weight(constants_.find(where(seen, x, scalar_like(x, 0)))).reals();
+    };
+    const std::vector<double> values = within_band(bias);
+    if (std::ranges::all_of(values, [](double x) { return x == 0; })) return {};
     Weight& full = shared_.blocks_[block_].key_bias;
-    const bool by_key = weight && block.bias.dim(2) == 1 && block.bias.dim(3) == past_ + tokens_;
-    if (by_key && past_ + tokens_ == shared_.capacity_) full = weight;
-    require(by_key && full &&
-                values == read_weight(constants_.find(slice(builder_.constant(full), 3, 0, past_ + tokens_))).reals(),
-            "the bias of {} is not one fixed value for each key", quote(block.source));
+    if (keys == shared_.capacity_) full = constants_.find(slice(bias, 2, rows - 1, 1));
+    if (!full || bias.dim(3) != keys || values != within_band(slice(builder_.constant(full), 3, 0, keys))) refuse();
     return builder_.constant(full);
   }
 
   Value over_cache(Attention block) {
     const Value k = cached(block.k, "keys", block), v = cached(block.v, "values", block);
     shift_band(block);
-    if (block.bias) block.bias = copied(block.bias);
+
     block.bias = key_bias(block);
     block.q = copied(block.q);
     block.k = k;
