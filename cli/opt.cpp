@@ -16,7 +16,7 @@ void opt(const OptArgs& args) {
   Module module = read_module(args.model);
   Remarks remarks;
   for (const Pass* pass : passes) in_file(args.model.path, [&] { run_pass(*pass, module, remarks); });
-  const bool lists = std::ranges::count(args.passes, "legal-layouts") > 0;  // its remarks are all that it gives
+  const bool lists = std::ranges::count(args.passes, "legal-layouts") + std::ranges::count(args.passes, "estimate") > 0;
   if (args.remarks || lists) print_remarks(args.model.path, remarks);
   fmt::print("{}", print_module(module));
 }

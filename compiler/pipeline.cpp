@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/cost/estimate.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/layout/layout.h"
 #include "compiler/lower/lower.h"
@@ -25,6 +26,7 @@ const std::vector<Pass> kStages{
 
 const std::vector<Pass> kOtherPasses{
     {"legal-layouts", list_legal_layouts, "list each op's layouts, and why the others are refused"},
+    {"estimate",      list_estimates,     "estimate the time of each op and each entry"},
     {"check-plan",    check_plan,         "check a memory plan without changing it"},
 };
 // clang-format on

@@ -1,5 +1,6 @@
 #include "compiler/plan/plan.h"
 
+#include "compiler/cost/estimate.h"
 #include "compiler/device/call_types.h"
 #include "compiler/plan/allocator.h"
 #include "compiler/plan/checker.h"
@@ -115,6 +116,7 @@ void plan_memory(Module& module, Remarks& remarks) {
       fail("{} does not fit in L1 beside the tensors that are live there; move some of them to DRAM", describe(*op));
   }
   check_plan(module, remarks);
+  record_estimates(module);
 }
 
 }  // namespace tessel

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "runtime/core/error.h"
+#include "runtime/device/cost_constants.h"
 
 namespace tessel {
 namespace {
@@ -16,15 +17,20 @@ using Json = nlohmann::ordered_json;
 
 constexpr int64_t kMaxGridSide = 32;
 
+std::array<Device, 4> with_costs(std::array<Device, 4> devices) {
+  for (Device& device : devices) device.costs = cost_constants(device.arch);
+  return devices;
+}
+
 // Programs keep the tables of convolutions and pools in DRAM, so no L1_SMALL is set aside.
 // clang-format off
-const std::array<Device, 4> kBuiltins{{
+const std::array<Device, 4> kBuiltins = with_costs({{
     //                      grid      L1         reserved small aligned DRAM banks         GB/s GHz   NoC
     {"n150", "wormhole_b0", {8, 8},   1'499'136, 105'824, 0,    16, 32, 12, 1'072'693'184, 288, 1.0,  32},
     {"n300", "wormhole_b0", {8, 7},   1'499'136, 105'824, 0,    16, 32, 12, 1'072'693'184, 288, 1.0,  32},
     {"p100", "blackhole",   {11, 10}, 1'572'864, 111'744, 0,    16, 64, 7,  4'277'141'376, 448, 1.35, 64},
     {"p150", "blackhole",   {11, 10}, 1'572'864, 111'744, 0,    16, 64, 8,  4'277'141'376, 512, 1.35, 64},
-}};
+}});
 // clang-format on
 
 Json as_object(const Device& device) {
@@ -40,13 +46,32 @@ Json as_object(const Device& device) {
           {"dram_bank_bytes", device.dram_bank_bytes},
           {"dram_gb_per_s", device.dram_gb_per_s},
           {"clock_ghz", device.clock_ghz},
-          {"noc_bytes_per_cycle", device.noc_bytes_per_cycle}};
+          {"noc_bytes_per_cycle", device.noc_bytes_per_cycle},
+          {"costs", device.costs}};
 }
 
 int64_t integer(const Json& value, std::string_view name, int64_t low, int64_t high) {
   require(value.is_number_integer() && value >= low && value <= high, "\"{}\" must be a whole number from {} to {}",
           name, low, high);
   return value.get<int64_t>();
+}
+
+double positive(const Json& value, std::string_view name) {
+  require(value.is_number() && value >= 1e-6 && value <= 1e9, "\"{}\" must be a positive number, from 1e-6 to 1e9",
+          name);
+  return value.get<double>();
+}
+
+/// Replaces the fields of `object` that `given` has, and those of its costs.
+void update(Json& object, const Json& given) {
+  for (const auto& [name, value] : given.items()) {
+    require(object.contains(name), "a device description has no field \"{}\"", name);
+    require(value.is_object() || !object[name].is_object(), "\"{}\" must be an object", name);
+    if (object[name].is_object())
+      update(object[name], value);
+    else
+      object[name] = value;
+  }
 }
 
 std::string text(const Json& object, const char* name) {
@@ -56,10 +81,9 @@ std::string text(const Json& object, const char* name) {
 
 Device from_object(const Json& object) {
   auto count = [&](const char* name, int64_t low, int64_t high) { return integer(object[name], name, low, high); };
-  auto rate = [&](const char* name) {
-    require(object[name].is_number() && object[name] > 0, "\"{}\" must be a positive number", name);
-    return object[name].get<double>();
-  };
+  auto rate = [&](const char* name) { return positive(object[name], name); };
+  CostConstants costs;
+  for (const auto& [name, value] : object["costs"].items()) costs[name] = positive(value, name);
   const Json& grid = object["grid"];
   require(grid.is_array() && grid.size() == 2, "\"grid\" must be [columns, rows]");
   return {text(object, "name"),
@@ -74,7 +98,8 @@ Device from_object(const Json& object) {
           count("dram_bank_bytes", 1, int64_t{1} << 40),
           rate("dram_gb_per_s"),
           rate("clock_ghz"),
-          rate("noc_bytes_per_cycle")};
+          rate("noc_bytes_per_cycle"),
+          costs};
 }
 
 const Device& first_with_arch(const std::string& arch) {
@@ -93,17 +118,14 @@ const Device& builtin_device(std::string_view name) {
 }
 
 Device parse_device(std::string_view json) {
-  const Json given = Json::parse(json, nullptr, /*allow_exceptions=*/false);
+  Json given = Json::parse(json, nullptr, /*allow_exceptions=*/false);
   require(given.is_object(), "a device description must be a JSON object");
   require(given.contains("base") || given.contains("arch"), "a device description needs a \"base\" or an \"arch\"");
   Json object =
       as_object(given.contains("base") ? builtin_device(text(given, "base")) : first_with_arch(text(given, "arch")));
   object["name"] = "custom";
-  for (const auto& [name, value] : given.items()) {
-    if (name == "base") continue;
-    require(object.contains(name), "a device description has no field \"{}\"", name);
-    object[name] = value;
-  }
+  given.erase("base");
+  update(object, given);
   Device device = from_object(object);
   first_with_arch(device.arch);
   require(std::has_single_bit<uint64_t>(device.l1_alignment) && std::has_single_bit<uint64_t>(device.dram_alignment),

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/core/type.h"
 
 namespace tessel {
+
+using CostConstants = std::map<std::string, double>;
 
 /// One Tenstorrent chip, as TTNN sees it once it is open. Sizes of L1 are for each core.
 struct Device {
@@ -19,6 +23,7 @@ struct Device {
   double dram_gb_per_s = 0;
   double clock_ghz = 0;
   double noc_bytes_per_cycle = 0;
+  CostConstants costs{};
 
   /// Tensors lie in `[l1_reserved_bytes, l1_top())`.
   int64_t l1_top() const { return l1_bytes - l1_small_bytes; }
