@@ -9,6 +9,7 @@ TTNN_ENV ?= $(CACHE)/ttnn
 .PHONY: test-ttnn
 
 test-ttnn: all $(ENV)/.python-tools $(TTNN_ENV)/.ttnn
+	$(NINJA) -C build judge_calls
 	TTNN_ENV=$(TTNN_ENV) TESSEL_CASES="$(CASES)" $(ENV)/bin/pytest -q -n $(JOBS) tests/ttnn $(TTNN_FLAGS)
 
 $(TTNN_ENV)/.ttnn: $(call differs,$(TTNN_ENV)/.ttnn,tests/ttnn/environment.yml) | $(CONDA)

@@ -5,3 +5,8 @@ add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(unit_tests PRIVATE tessel_backend tessel_frontend GTest::gmock_main)
 # Tests take longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
+
+find_package(nlohmann_json REQUIRED)
+add_executable(judge_calls EXCLUDE_FROM_ALL ttnn/judge_calls.cpp)
+target_link_libraries(judge_calls PRIVATE tessel_backend nlohmann_json::nlohmann_json)
+target_compile_options(judge_calls PRIVATE -O0)

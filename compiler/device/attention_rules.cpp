@@ -8,6 +8,7 @@ namespace tessel::rules {
 namespace {
 
 constexpr size_t kMask = 3;
+constexpr size_t kSink = 6;
 
 std::string_view attention_fault(const DeviceCall& call) {
   if (!all_tensors(call, [](const TensorType& type) { return type.dtype == DType::BF16 || is_block_float(type); }))
@@ -40,22 +41,34 @@ Verdict sdpa(const DeviceCall& call) {
     return refuse("chunks are multiples of 32");
 
   const int64_t q = q_chunk / kTile, k = k_chunk / kTile, d = tiles(call.in().dim(-1));
-  const bool streaming = !call.f32_accumulation();  // the newer kernel, which builds no whole mask of its own
-  const int64_t mask_bytes = mask ? 2 * q * k * tile_of(*mask) : streaming ? 0 : 2 * q * k * tile_bytes(DType::BFP4);
-  const int64_t out_rows = streaming ? std::min<int64_t>(2 * q, std::max<int64_t>(q, 8)) : q;
-  return needs(2 * q * d * tile_of(call.in()) + key_value_bytes(call, k) + mask_bytes +
-               (q * k + 2 * q) * partial_tile(call) + (2 * q * d + 4 * q + 9) * kBf16Tile +
-               out_rows * d * tile_of(call.out()));
+  const int64_t chunks = call.in().dim(0) * call.in().dim(1) * ceil_div(queries, q_chunk);
+  const int64_t cores = (call.config ? config_grid(call.config) : call.device.grid).cores();
+  const int64_t q_buffers = chunks > cores || call.op.attrs.has("band_high") ? 2 : 1;  // causal chunks go in pairs
+  // Without f32 accumulation a newer kernel runs, which builds no whole mask of its own and streams its result out.
+  const bool streaming = !call.f32_accumulation();
+  const int64_t own_mask = std::max(5 * kBf16Tile, streaming ? 0 : 2 * q * k * tile_bytes(DType::BFP4));
+  const int64_t sink_tiles = !call.operand(kSink) ? 0 : streaming ? 1 : q;
+  const int64_t out_tiles = streaming ? std::max<int64_t>(4 * d, 16) : q * d;
+  return needs(q_buffers * q * d * tile_of(call.in()) + key_value_bytes(call, k) +
+               (mask ? 2 * q * k * tile_of(*mask) : own_mask) + (q * k + 2 * q) * partial_tile(call) +
+               (2 * q * d + 3 * q + 3 + sink_tiles) * kBf16Tile + out_tiles * tile_of(call.out()));
 }
 
 Verdict sdpa_decode(const DeviceCall& call) {
   if (const auto fault = attention_fault(call); !fault.empty()) return refuse(fault);
   const int64_t batch = call.in(1).dim(0), kv_heads = call.in(1).dim(1), keys = call.in(1).dim(2);
+  if (call.in(1).layout.buffer != Buffer::Dram || call.in(2).layout.buffer != Buffer::Dram)
+    return refuse("K and V lie in DRAM");
+  if (const Layout& q = call.in().layout;
+      q.buffer == Buffer::L1 && (q.sharding != Sharding::Height || q.cores != batch))
+    return refuse("Q lies in DRAM, or in one height shard for each batch entry");
   if (kv_heads > 1 && call.in().dtype != DType::BF16) return refuse("grouped heads need a bf16 Q");
   const int64_t chunk = call.config.fields.integer("k_chunk_size", std::min<int64_t>(keys & -keys, 512));
   if (chunk < kTile || !std::has_single_bit<uint64_t>(chunk) || keys % chunk != 0)
     return refuse("the K chunk is a power of two, at least 32, that divides the keys");
   const int64_t cores = (call.config ? config_grid(call.config) : call.device.grid).cores();
+  if (call.in().layout.sharded() && call.config && config_grid(call.config).x != call.device.grid.x)
+    return refuse("with Q in shards, the config spans the device's columns");
   if (batch > cores) return refuse("decoding needs a core for each batch entry");
 
   constexpr int64_t kMaxCoresPerHead = 16;  // the default of a config; there is no limit without one
@@ -69,7 +82,7 @@ Verdict split_heads(const DeviceCall& call) {
   if (call.out().dim(-1) % kTile != 0) return refuse("the head size is a multiple of 32");
   for (const TensorType& result : call.results)
     if (result.layout != call.out().layout) return refuse("Q, K and V share one memory config");
-  return needs(8 * tile_of(call.in()));
+  return needs(std::max<int64_t>(8, 2 * tiles(call.out().dim(-1))) * tile_of(call.in()));
 }
 
 Verdict concat_heads(const DeviceCall& call) {
@@ -81,7 +94,8 @@ Verdict rotary(const DeviceCall& call) {
   const int64_t width = call.in().dim(-1);
   if (width != kTile && width % (2 * kTile) != 0) return refuse("the head size is 32 or a multiple of 64");
   if (call.in().dim(-2) % kTile != 0) return refuse("the sequence is a multiple of 32");
-  return needs((10 * tiles(width) + 4) * tile_of(call.in()));
+  const int64_t tile = tile_of(call.in()), table_tile = std::max({tile_of(call.in(1)), tile_of(call.in(2)), kBf16Tile});
+  return needs((6 * tiles(width) + 1) * tile + (4 * tiles(width) + 3) * table_tile);
 }
 
 }  // namespace tessel::rules

@@ -10,7 +10,8 @@ namespace {
 using enum Reach;
 using namespace rules;
 
-enum class Pages : uint8_t { Either, Tiled };
+/// `Either` takes row-major tensors only interleaved, and `Any` in shards too.
+enum class Pages : uint8_t { Tiled, Either, Any };
 
 struct Row {
   std::string_view op;
@@ -36,7 +37,7 @@ const Row kRows[] = {
     {"load_state",       Dram,        Dram,        Pages::Either, needs_nothing},
     {"store_state",      Dram,        Dram,        Pages::Either, needs_nothing},
     {"for",              Dram,        Dram,        Pages::Either, needs_all_l1},
-    {"move",             Sharded,     Sharded,     Pages::Either, move},
+    {"move",             Sharded,     Sharded,     Pages::Any,    move},
     {"to_layout",        Interleaved, Interleaved, Pages::Either, to_layout},
     {"cast",             Sharded,     Sharded,     Pages::Either, cast},
     {"reshape",          Sharded,     Sharded,     Pages::Either, reshape},
@@ -61,11 +62,11 @@ const Row kRows[] = {
     {"rotary",           Interleaved, Interleaved, Pages::Tiled,  rotary},
     {"split_heads",      Interleaved, Interleaved, Pages::Tiled,  split_heads},
     {"concat_heads",     Interleaved, Interleaved, Pages::Tiled,  concat_heads},
-    {"sdpa",             Interleaved, Interleaved, Pages::Tiled,  sdpa,          {"Sdpa"}},
-    {"sdpa_decode",      Dram,        Interleaved, Pages::Tiled,  sdpa_decode,   {"Sdpa"}},
-    {"conv2d",           Sharded,     Sharded,     Pages::Either, conv,          {"Conv2d"}},
-    {"max_pool2d",       Sharded,     Sharded,     Pages::Either, pool},
-    {"avg_pool2d",       Sharded,     Sharded,     Pages::Either, pool},
+    {"sdpa",             Interleaved, Sharded,     Pages::Tiled,  sdpa,          {"Sdpa"}},
+    {"sdpa_decode",      Sharded,     Interleaved, Pages::Tiled,  sdpa_decode,   {"Sdpa"}},
+    {"conv2d",           Sharded,     Sharded,     Pages::Any,    conv,          {"Conv2d"}},
+    {"max_pool2d",       Sharded,     Sharded,     Pages::Any,    pool},
+    {"avg_pool2d",       Sharded,     Sharded,     Pages::Any,    pool},
 };
 // clang-format on
 
@@ -84,17 +85,34 @@ const Row* find_row(const OpCall& op) {
   return found == by_op.end() ? nullptr : found->second;
 }
 
+bool may_span_banks(const DeviceCall& call, const TensorType& type) {
+  const bool is_product = call.op.is("matmul") || call.op.is("linear");
+  return call.op.is("constant") || (is_product && (&type == call.operand(1) || &type == call.operand(2)));
+}
+
 std::string_view tensor_fault(const DeviceCall& call, const TensorType& type, Reach reach, Pages pages) {
   const Layout& layout = type.layout;
   if (!layout.on_device()) return {};
   if (pages == Pages::Tiled && !is_tiled(type)) return "the op works on tiles";
   if (layout.buffer == Buffer::L1 && reach == Dram) return "the op needs this tensor in DRAM";
   if (layout.buffer == Buffer::L1 && layout.sharded() && reach != Sharded) return "the op takes no shards here";
-  const bool may_span_banks =
-      call.op.is("constant") || (call.config.kind == "MatmulDramSharded" && &type == call.operand(1));
-  if (layout.buffer == Buffer::Dram && layout.sharded() && !may_span_banks)
-    return "only the weight of a DRAM-sharded matmul is sharded in DRAM";
+  if (layout.sharded() && !is_tiled(type) && pages != Pages::Any) return "the op takes no row-major shards";
+  if (layout.buffer == Buffer::Dram && layout.sharded() && !may_span_banks(call, type))
+    return "only a product's weight and bias are sharded in DRAM";
   return layout_fault(type, call.device);
+}
+
+/// Whether the op takes its result's dtype as an argument, or has one of its own.
+bool converts(const OpCall& op) {
+  static constexpr std::string_view kConverting[] = {"linear", "matmul",     "add",        "sub",  "mul",
+                                                     "conv2d", "max_pool2d", "avg_pool2d", "cast", "embedding",
+                                                     "argmax", "to_device",  "to_host",    "for"};
+  return std::ranges::count(kConverting, op.name()) > 0;
+}
+
+bool keeps_dtype(const DeviceCall& call) {
+  return !call.operand(0) ||
+         std::ranges::all_of(call.results, [&](const TensorType& result) { return result.dtype == call.in().dtype; });
 }
 
 std::string_view config_fault(const DeviceCall& call, const Row& row) {
@@ -111,6 +129,7 @@ std::string_view config_fault(const DeviceCall& call, const Row& row) {
 Verdict judge(const DeviceCall& call) {
   const Row* row = find_row(call.op);
   if (!row) return refuse("the device has no such op");
+  if (!keeps_dtype(call) && !converts(call.op)) return refuse("the result has the first operand's dtype");
   std::string_view fault = config_fault(call, *row);
   for (const TensorType* operand : call.operands)
     if (operand && fault.empty()) fault = tensor_fault(call, *operand, row->operands, row->pages);
@@ -119,16 +138,20 @@ Verdict judge(const DeviceCall& call) {
   return fault.empty() ? row->rule(call) : refuse(fault);
 }
 
-Verdict judge_in_empty_l1(const DeviceCall& call) {
-  const Verdict verdict = judge(call);
-  if (!verdict.legal()) return verdict;
-  int64_t bytes = verdict.scratch_bytes + verdict.temporary_bytes;
+int64_t l1_bytes_needed(const DeviceCall& call, const Verdict& verdict) {
+  int64_t bytes = verdict.scratch_bytes + round_up(verdict.temporary_bytes, call.device.dram_alignment);
   auto add = [&](const TensorType* type) {
     if (type && type->layout.buffer == Buffer::L1) bytes += bank_bytes(*type, call.device);
   };
   for (const TensorType* operand : call.operands) add(operand);
   for (const TensorType& result : call.results) add(verdict.view ? nullptr : &result);
-  return bytes <= call.device.l1_usable_bytes() ? verdict : refuse("its tensors and scratch exceed L1");
+  return bytes;
+}
+
+Verdict judge_in_empty_l1(const DeviceCall& call) {
+  const Verdict verdict = judge(call);
+  const bool overflows = verdict.legal() && l1_bytes_needed(call, verdict) > call.device.l1_usable_bytes();
+  return overflows ? refuse("its tensors and scratch exceed L1") : verdict;
 }
 
 Reach operand_reach(const OpCall& op) { return find_row(op) ? find_row(op)->operands : Dram; }

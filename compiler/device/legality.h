@@ -35,6 +35,9 @@ struct Verdict {
 
 Verdict judge(const DeviceCall& call);
 
+/// What a call takes of each core's L1: its tensors, temporaries and scratch.
+int64_t l1_bytes_needed(const DeviceCall& call, const Verdict& verdict);
+
 /// Also refuses a call that would not fit even if L1 held nothing else.
 Verdict judge_in_empty_l1(const DeviceCall& call);
 

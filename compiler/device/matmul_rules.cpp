@@ -52,12 +52,24 @@ int64_t output_bytes(const DeviceCall& call, Extent block, bool output_in_place,
   return block.height * block.width * tile + (call.operand(2) ? block.width * tile_of(call.in(2)) : 0);
 }
 
+/// TTNN launches most of what this refuses, but its readers then overrun their blocks.
+std::string_view multicast_b_fault(const DeviceCall& call, const Product& product, const Blocking& blocking) {
+  const Layout& b = call.in(1).layout;
+  if (!b.sharded()) return {};
+  if (b.buffer != Buffer::Dram || call.config.kind != "Matmul2D" || product.batched_b ||
+      call.op.attrs.flag("transpose_b"))
+    return "a multicast config reads B interleaved, and the 2D one also a plain matrix from the DRAM banks";
+  if (blocking.block.width != blocking.per_core.width || blocking.per_core.width < shard_tiles(b).width)
+    return "with B over the DRAM banks, out_block_w = per_core_N, and no less than a bank's share";
+  return {};
+}
+
 Verdict multicast(const DeviceCall& call, const Product& product, const Blocking& blocking) {
   const Attributes& fields = call.config.fields;
   const Layout& a = call.in().layout;
   const bool sharded_result = call.out().layout.sharded();
   const bool fused = fields.flag("fuse_batch");
-  if (call.in(1).layout.sharded()) return refuse("a multicast config reads B interleaved");
+  if (const auto fault = multicast_b_fault(call, product, blocking); !fault.empty()) return refuse(fault);
   if (fused && product.batched_b) return refuse("fuse_batch needs an unbatched B");
   if (!fused && (a.sharded() || sharded_result)) return refuse("shards need fuse_batch");
 
@@ -79,7 +91,7 @@ Verdict multicast(const DeviceCall& call, const Product& product, const Blocking
   if (a.sharded() && (a.sharding != sharding || shard_tiles(a).height != blocking.per_core.height))
     return refuse("A must be sharded like the result, with per_core_M rows");
   if (a.sharded() && (a.grid.x > grid.x || a.grid.y > grid.y)) return refuse("A's cores must lie in the grid");
-  if (a.sharded() && product.k % shard_tiles(a).width != 0) return refuse("A's shards must divide K evenly");
+
   if (sharding != Sharding::Block && (a.sharded() || sharded_result) && grid.x != call.device.grid.x)
     return refuse("a 1D config with shards spans the device's columns");
 
@@ -118,6 +130,7 @@ Verdict batched(const DeviceCall& call, const Product& product, const Blocking& 
     if (b.sharded() && (b.sharding != Sharding::Height || rows % product.m != 0 || b.cores != all_rows / rows ||
                         shard_tiles(b).height * b.cores != tile_extent(call.in(1)).height))
       return refuse("B's shards hold the matrices that their cores multiply");
+    if (b.sharded() && call.op.attrs.flag("transpose_b")) return refuse("a transposed B is interleaved");
     if (!a.sharded()) return refuse("the batched config shards B and the result only along with A");
     if (blocking.k_step != product.k) return refuse("shards need in0_block_w = K");
   }
@@ -136,9 +149,10 @@ Verdict dram_sharded(const DeviceCall& call, const Product& product, const Block
     return refuse("A must be width sharded evenly");
   if (!call.out().layout.sharded() || !result_matches(call, Sharding::Width, blocking.per_core))
     return refuse("the result's shards are the cores' parts");
-  const int64_t width = round_up(shard_tiles(b).width, accumulator_tiles(call));  // padded to whole subblocks
-  return needs(blocking.k_step * (2 * tile_of(call.in(0)) + 3 * width * tile_of(call.in(1))) +
-               output_bytes(call, {1, width}, false, true));
+  const int64_t width = shard_tiles(b).width;
+  return needs(
+      blocking.k_step * (2 * tile_of(call.in(0)) + 3 * width * tile_of(call.in(1))) +
+      output_bytes(call, {1, round_up(width, accumulator_tiles(call))}, false, true));  // padded to whole subblocks
 }
 
 }  // namespace
@@ -150,7 +164,12 @@ Verdict matmul(const DeviceCall& call) {
   const Product product = Product::of(call);
   if (product.batched_b && !std::equal(a.shape.begin(), a.shape.end() - 2, b.shape.begin(), b.shape.end() - 2))
     return refuse("B is unbatched or has A's batch axes");
-  if (call.operand(2) && call.in(2).layout.sharded()) return refuse("the bias is interleaved");
+  // The DRAM-sharded kernel reads the bias from its own bank, whatever layout TTNN was given.
+  if (call.operand(2) && call.config.kind == "MatmulDramSharded" &&
+      call.in(2).layout != across_dram_banks(call.in(2), call.device))
+    return refuse("the DRAM-sharded config needs the bias sharded over the DRAM banks, like B");
+  if (call.operand(2) && call.config.kind != "MatmulDramSharded" && call.in(2).layout.sharded())
+    return refuse("the bias is interleaved");
   if (!call.config) return all_in_dram(call) ? needs_all_l1(call) : refuse("tensors in L1 need a program config");
 
   const Blocking blocking(call.config.fields);

@@ -46,7 +46,7 @@ Verdict move(const DeviceCall& call) {
   if (from.page != to.page) return refuse("a move keeps the page layout");
   if (from == to) return refuse("a move changes the memory config");
   if (!is_tiled(call.in())) return by_rows(call, 2);
-  return needs(from.sharded() || to.sharded() ? 0 : 2 * tile_of(call.in()));
+  return needs(2 * tile_of(call.in()));
 }
 
 Verdict to_layout(const DeviceCall& call) {
@@ -101,6 +101,7 @@ Verdict concat(const DeviceCall& call) {
       is_tiled(first) && first.rank() >= 2 && call.operands.size() <= kMostInOneProgram &&
       (!within_tile(call) || all_tensors(call, [&](const TensorType& type) { return type.dim(axis) % kTile == 0; }));
   if (whole_tiles) return needs(few_tiles(first));
+  if (is_block_float(first)) return refuse("block floats are joined only at the edges of tiles");
   if (!all_in_dram(call)) return refuse(kDetour);
   // Parts that end inside a tile may instead be joined in three double buffers.
   return needs_up_to(call, (6 * kTile + 4) * row_bytes(call.out()) + 2 * std::ssize(call.operands) * few_tiles(first),
@@ -119,7 +120,7 @@ Verdict pad(const DeviceCall& call) {
   if (call.op.attrs.integer("before") != 0) return refuse("tiles are padded only at the end");
   // The new elements may be the tiles' own padding, which is then filled in place.
   if (physical_extent(x) == physical_extent(call.out())) return view_of_operand(call, few_tiles(x));
-  return x.rank() >= 2 && x.rank() <= 4 ? needs(few_tiles(x)) : detour(call);
+  return x.rank() >= 2 && x.rank() <= 4 && !is_block_float(x) ? needs(few_tiles(x)) : detour(call);
 }
 
 Verdict embedding(const DeviceCall& call) {

@@ -25,6 +25,7 @@ inline Verdict needs_up_to(const DeviceCall& call, int64_t preferred, int64_t le
 inline int64_t tile_of(const TensorType& type) { return tile_bytes(type.dtype); }
 inline bool is_tiled(const TensorType& type) { return type.layout.page == Page::Tile; }
 inline bool is_block_float(const TensorType& type) { return type.dtype == DType::BFP8 || type.dtype == DType::BFP4; }
+inline bool is_activation(const TensorType& type) { return type.dtype == DType::BF16 || type.dtype == DType::BFP8; }
 inline int64_t tiles(int64_t elements) { return ceil_div(elements, kTile); }
 inline bool divides(int64_t part, int64_t whole) { return part > 0 && whole % part == 0; }
 

@@ -12,12 +12,12 @@ inline Layout interleaved(const Layout& layout, Buffer buffer) { return {.buffer
 /// The physical extent in tiles.
 Extent tile_extent(const TensorType& type);
 /// The shard of a sharded layout, in tiles.
-inline Extent shard_tiles(const Layout& layout) { return {layout.shard[0] / kTile, layout.shard[1] / kTile}; }
+inline Extent shard_tiles(const Layout& layout) { return {layout.shard[0] / kTile, ceil_div(layout.shard[1], kTile)}; }
 /// Into how many parts a layout cuts the height and the width.
 Extent shard_counts(const Layout& layout);
 
-/// The tiled L1 layout whose shards have `shard` tiles, on just the cores that they need. Its grid may exceed the
-/// device's.
+/// The L1 layout whose shards have `shard` tiles, on just the cores that they need. Its grid may exceed the device's.
+/// A row-major tensor stays so, and its shards hold whole rows.
 Layout with_shards(const TensorType& type, Sharding sharding, Extent shard, const Device& device);
 /// The same for the smallest shards that cut the tensor into at most `parts`.
 Layout split_into(const TensorType& type, Sharding sharding, Extent parts, const Device& device);

@@ -22,7 +22,7 @@ Verdict sharded_norm(const DeviceCall& call) {
   if (layout.cores != layout.grid.cores()) return refuse("a norm's shards fill their rectangle of cores");
   if (call.out().layout != layout || (call.operand(3) && call.in(3).layout != layout))
     return refuse("a sharded norm's result and residual are sharded like its input");
-  if (call.in().dim(-1) % layout.shard[1] != 0) return refuse("a norm's shards divide its rows evenly");
+
   const Attributes& fields = call.config.fields;
   const auto [height, width] = shard_tiles(layout);
   if (!call.config || config_grid(call.config) != layout.grid || fields.integer("block_h") != height ||
@@ -34,7 +34,11 @@ Verdict sharded_norm(const DeviceCall& call) {
 
   const int64_t statistics = call.op.is("layer_norm") ? 2 : 1, across = shard_counts(layout).width;
   const int64_t partials = 2 * height * width + statistics * (2 * height + across) + 2 * height + 1;
-  return needs(partials * std::max(partial_tile(call), tile_of(call.in())) + affine_bytes(call, width) + 2 * kBf16Tile);
+  // Shards that reach beyond the rows need a mask of their columns, and the mean a masked copy of the input.
+  const bool masked = call.in().dim(-1) % layout.shard[1] != 0;
+  const int64_t partial = partial_tile(call);
+  const int64_t mask_bytes = masked ? width * kBf16Tile + (statistics - 1) * height * width * partial : 0;
+  return needs(partials * partial + mask_bytes + affine_bytes(call, width) + 2 * kBf16Tile);
 }
 
 }  // namespace
@@ -66,12 +70,15 @@ Verdict norm(const DeviceCall& call) {
   if (call.config || call.out().layout.sharded() || (residual && residual->layout.sharded()))
     return refuse("an interleaved norm takes no config and no shards");
 
-  const int64_t block = accumulator_tiles(call), partial = std::max(partial_tile(call), tile_of(x));
-  const int64_t partial_rows = (call.op.is("layer_norm") ? 2 : 1) + (residual ? 1 : 0);
+  const int64_t block = accumulator_tiles(call), partial = partial_tile(call);
+  const int64_t partial_rows =
+      (call.op.is("layer_norm") || call.operand(1) || call.operand(2) ? 2 : 1) + (residual ? 1 : 0);
   auto bytes = [&](int64_t width) {
     const int64_t inputs = residual ? 2 * block * (tile_of(x) + tile_of(*residual)) : width * tile_of(x);
-    return inputs + 2 * block * tile_of(call.out()) + (partial_rows * width + 2 * block + 13) * partial +
-           4 * kBf16Tile + affine_bytes(call, width);
+    const int64_t buffers = inputs + 2 * block * tile_of(call.out()) +
+                            (partial_rows * width + 2 * block + 8) * partial + 4 * kBf16Tile +
+                            affine_bytes(call, width);
+    return ceil_div(buffers * 100, 95);  // TTNN lets them fill only so much of the free L1
   };
   return needs_up_to(call, bytes(round_up(tiles(x.dim(-1)), block)), bytes(block));
 }
@@ -87,8 +94,9 @@ Verdict softmax(const DeviceCall& call) {
       return refuse("a sharded softmax runs over the last axis, and keeps its height shards");
   }
   if (tuned) {
-    const int64_t block = accumulator_tiles(call), fixed = 4 * block * tile + 6 * partial;
-    const int64_t per_tile = x.dim(axis) % kTile == 0 ? tile + partial : 2 * partial;
+    const bool masked = x.dim(axis) % kTile != 0;
+    const int64_t block = accumulator_tiles(call), fixed = (masked ? 4 : 2) * block * tile + 6 * partial;
+    const int64_t per_tile = masked ? 2 * partial : tile + partial;
     constexpr int64_t kStreamedTiles = 80;
     return needs_up_to(call, fixed + round_up(length, block) * per_tile, fixed + kStreamedTiles * (tile + 2 * partial));
   }

@@ -9,9 +9,10 @@ namespace {
 struct Window {
   Extent kernel, stride, reach;  // `reach` is the kernel with its dilation
   Extent padded, output;         // of one image
-  int64_t images;
+  int64_t images, image_width;
 
-  Window(const Attributes& attrs, Extent kernel_size) : kernel(kernel_size), images(attrs.ints("image")[0]) {
+  Window(const Attributes& attrs, Extent kernel_size)
+      : kernel(kernel_size), images(attrs.ints("image")[0]), image_width(attrs.ints("image")[2]) {
     const Ints &image = attrs.ints("image"), &dilations = attrs.ints("dilations");
     const Ints &before = attrs.ints("pads_before"), &after = attrs.ints("pads_after");
     stride = {attrs.ints("strides")[0], attrs.ints("strides")[1]};
@@ -42,7 +43,7 @@ std::string_view shard_fault(const DeviceCall& call, int64_t columns) {
   const Layout& x = call.in().layout;
   if (x.sharding != Sharding::Height && (x.sharding != Sharding::Block || x.grid.x == 1))
     return "the image is in DRAM, or in height shards or blocks of channels";
-  if (call.in().dtype != DType::BF16 || call.out().dtype != DType::BF16) return "sharded images are bf16";
+  if (!all_tensors(call, is_activation)) return "sharded images are bf16 or bfp8";
   if (x.sharding == Sharding::Block && call.in().dim(-1) % x.shard[1] != 0) return "blocks divide the channels evenly";
   const Extent parts{shard_counts(x).height, x.sharding == Sharding::Block ? columns : 1};
   const Layout& result = call.out().layout;
@@ -55,13 +56,37 @@ Verdict with_halo(const DeviceCall& call, const Window& window, int64_t scratch_
   const Layout& x = call.in().layout;
   const int64_t pixels = window.halo_pixels(call.out().layout.shard[0]);
   const int64_t pixel_bytes = x.shard[1] * element_bytes(DType::BF16);
-  constexpr int64_t kTableBytesPerPixel = 12;
-  const int64_t gather_bytes = (4 * kTile + 2) * pixel_bytes + kTableBytesPerPixel * (pixels + x.shard[0]);
+  // The tables list runs of pixels, which end with each row of the image and with each row of tiles.
+  const int64_t runs = (pixels + x.shard[0]) / std::min(window.image_width, kTile) + 64;
+  const int64_t gather_bytes = (is_tiled(call.in()) ? 4 * kTile + 2 : 2) * pixel_bytes + 32 * runs;
   return {.scratch_bytes = std::max(scratch_bytes, gather_bytes), .temporary_bytes = pixels * pixel_bytes};
 }
 
 /// The kernels' lists of where windows start.
 int64_t index_bytes(const DeviceCall& call) { return 8 * call.out().layout.shard[0] + 256; }
+
+/// A core gathers the windows of `block_rows` tiles of pixels, tilizes them and multiplies them by a block of weights.
+int64_t conv_bytes(const DeviceCall& call, const Window& window, int64_t block_rows) {
+  const Attributes &attrs = call.op.attrs, &fields = call.config.fields;
+  const Layout& x = call.in().layout;
+  const auto [rows, columns] = shard_tiles(call.out().layout);
+  const bool by_height = x.sharding == Sharding::Height;
+  const int64_t kernel_rows = !by_height && fields.flag("full_inner_dim") ? window.kernel.height : 1;
+  const int64_t depth = tiles(x.shard[1] * window.kernel.width * kernel_rows), out_tile = tile_of(call.out());
+
+  const int64_t weight_tile = attrs.has("weights_dtype") ? tile_bytes(attrs.dtype("weights_dtype")) : kBf16Tile;
+  const int64_t weight_blocks = by_height && block_rows < rows                ? window.kernel.height
+                                : fields.flag("enable_weights_double_buffer") ? 2
+                                                                              : 1;
+  const int64_t weight_bytes = (weight_blocks * depth + 1) * columns * weight_tile;  // the bias is one more row
+
+  // Block shards are tilized before they are sent along the row of cores; bf16 ones arrive where they were gathered.
+  const int64_t received_tile = by_height || call.out().dtype == DType::BF16 ? 0 : out_tile;
+  const int64_t buffers = fields.flag("enable_act_double_buffer") ? 2 : 1;
+  const int64_t window_bytes = block_rows * depth * (buffers * (kBf16Tile + received_tile) + out_tile);
+  const int64_t partial_bytes = partial_tile(call) == out_tile ? 0 : block_rows * columns * partial_tile(call);
+  return weight_bytes + window_bytes + partial_bytes + index_bytes(call);
+}
 
 }  // namespace
 
@@ -71,26 +96,16 @@ Verdict conv(const DeviceCall& call) {
   const Attributes& attrs = call.op.attrs;
   const Window window(attrs, {call.in(1).dim(2), call.in(1).dim(3)});
   const Ints& image = attrs.ints("image");
-  if (image[1] == 1 || image[2] == 1) return refuse("one-dimensional convolutions stay in DRAM");
-  if (window.kernel == window.stride || (window.kernel == Extent{1, 1} && window.output == Extent{image[1], image[2]}))
-    return refuse("TTNN turns windows that tile the image into a matmul of its own choosing, which stays in DRAM");
+  if (attrs.integer("groups", 1) > 1 && (image[1] == 1 || image[2] == 1))
+    return refuse("grouped one-dimensional convolutions stay in DRAM");
+  if (window.output.width < 3) return refuse("a narrower result than 3 pixels overflows TTNN's list of windows");
+  if (window.kernel == Extent{1, 1} && window.stride == Extent{1, 1} && window.padded == Extent{image[1], image[2]})
+    return refuse("TTNN turns a pointwise convolution into a matmul of its own choosing, which stays in DRAM");
 
-  const Layout& x = call.in().layout;
-  const auto [rows, columns] = shard_tiles(call.out().layout);
   const int64_t block = call.config.fields.integer("act_block_h_override", 0);
-  if (block % kTile != 0 || !divides(block / kTile, rows))
+  if (block % kTile != 0 || !divides(block / kTile, shard_tiles(call.out().layout).height))
     return refuse("act_block_h_override must be whole tiles that divide the result's shard");
-  const int64_t weight_tile = attrs.has("weights_dtype") ? tile_bytes(attrs.dtype("weights_dtype")) : kBf16Tile;
-  const int64_t bias_bytes = columns * std::max(weight_tile, kBf16Tile);
-  const int64_t partial = call.f32_accumulation() ? kF32Tile : 0;  // bf16 sums gather in the result itself
-  const int64_t depth = shard_tiles(x).width * window.kernel.width;
-
-  const int64_t block_rows = block / kTile;
-  const bool keeps_all_weights = x.sharding == Sharding::Height && block_rows < rows;
-  const int64_t weight_bytes = depth * columns * weight_tile * (keeps_all_weights ? window.kernel.height : 1);
-  return with_halo(
-      call, window,
-      weight_bytes + block_rows * (2 * depth * kBf16Tile + columns * partial) + bias_bytes + index_bytes(call));
+  return with_halo(call, window, conv_bytes(call, window, block / kTile));
 }
 
 Verdict pool(const DeviceCall& call) {
