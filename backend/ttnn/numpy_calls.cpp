@@ -82,6 +82,7 @@ constexpr Field kFields[] = {
 
 std::string expression(Call call) {
   const OpDef& def = *call.op.def;
+  require(!call.op.attrs.has("activation"), "only `tessel run` has this op with an activation on the host");
   if (const std::string_view pattern = find_pattern(kCalls, def.name); !pattern.empty())
     return expand(pattern, call, kFields);
   // PyTorch has the other functions of one float under our names.

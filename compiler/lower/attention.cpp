@@ -10,6 +10,7 @@
 #include "compiler/lower/device_forms.h"
 #include "compiler/lower/steps.h"
 #include "compiler/ops/build.h"
+#include "compiler/passes/attention/masks.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
@@ -141,6 +142,7 @@ std::string_view why_decomposed(const Attention& a) {
 }
 
 Value lower_block(Attention a, const Device& device, AttentionRecord& record) {
+  a = without_keep(a).value_or(a);
   record.why = why_decomposed(a);
   if (!record.why.empty() || a.bias || !kernel_has_band(a)) merge_masks(a);
   a.zero_dead_rows = false;

@@ -65,7 +65,8 @@ Value scatter_sources(Value indices, int64_t axis, int64_t size) {
   if (indices.elements() * size > kMaxComparisons) return {};
   const auto lined_up = [&](Value x, int64_t at) {
     Shape split = x.shape();
-    split.insert(split.begin() + at, 1);
+    split.push_back(1);
+    std::rotate(split.begin() + at, split.end() - 1, split.end());
     return reshape(x, split);
   };
   const Value target = lined_up(old, axis);

@@ -35,7 +35,7 @@ void record_attention(Function& function) {
 
 void lower_for_device(Function& function, const Device& device, const Precision& precision, Remarks& remarks) {
   Rules rules;
-  for (const Rules& group : {window_rules(), gather_rules(), formula_rules()})
+  for (const Rules& group : {window_rules(), stem_rules(), gather_rules(), formula_rules()})
     rules.insert(rules.end(), group.begin(), group.end());
 
   lower_attention(function, device, remarks);

@@ -18,6 +18,12 @@ bool wastes_tiles(Value x) {
   return x.elements() > kTile * kTile && extent.height * extent.width > 2 * x.elements();
 }
 
+/// Whether a reshape leaves each tile as it is.
+bool keeps_tiles(Value x, Value result) {
+  if (x.rank() < 2 || result.rank() < 2 || x.dim(-1) != result.dim(-1)) return false;
+  return x.dim(-2) == result.dim(-2) || (x.dim(-2) % kTile == 0 && result.dim(-2) % kTile == 0);
+}
+
 /// A tiled `pad` may fill its operand's tile padding in place, where a reduction or another pad would write too.
 bool can_pad_tiles(const Op& op) {
   const auto leaves_padding = [&](const Op* user) {
@@ -34,7 +40,7 @@ double saturated(double value, DType dtype) {
 
 class Placer {
  public:
-  Placer(const Block& block, const Precision& precision) : precision_(precision), exact_(find_exact_floats(block)) {}
+  Placer(const Block& block, const Precision& precision) : precision_(precision), exact_(find_exact_floats(block)), compounding_(find_compounding_layers(block)) {}
 
   void on_device(const Op& op) {
     if (changes_only_dtype(op)) return;
@@ -75,11 +81,30 @@ class Placer {
 
   Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
   Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
-  Value weights(Value x) { return x.weight() ? copies_.on_device(x, precision_.weights) : activation(x); }
+  /// At HiFi2, bf16 weights make up for what the engine takes from the activations on average, unless the user chose it.
+  Value weights(const Op& linear) {
+    const Value x = linear.operand(1);
+    if (!x.weight()) return activation(x);
+    if (!precision_.compensates || compounding_.contains(&linear) || is_block_float(linear.operand(0)) || x.dtype() == DType::BF16)
+      return copies_.on_device(x, precision_.weights);
+    const OpCall scale{&op_def("mul"), {{"scalar", kHiFi2Compensation}, {"dtype", DType::F32}}};
+    return copies_.on_device(Builder::of(x).constant(computed_weight(scale, {x.weight()})), precision_.weights);
+  }
 
   Page page_of(Value x, Value result) const {
     if (const Value copy = copies_.computed(x)) return copy.layout().page;
     return wastes_tiles(x) || wastes_tiles(result) ? Page::RowMajor : Page::Tile;
+  }
+
+  ComputeConfig layer_config(const Op& op) const {
+    return compounding_.contains(&op) && !is_block_float(op.operand(0)) ? precision_.compounding : precision_.weighted;
+  }
+
+  /// The window ops take a narrow image from the host in rows, which tiles would pad.
+  Value image(Value x) {
+    if (is_block_float(x)) return activation(x);
+    const bool narrow = !copies_.computed(x) && x.dim(-1) < kTile;
+    return copies_.on_device(x, DType::BF16, narrow ? Page::RowMajor : page_of(x, x));
   }
 
   static OpCall call_of(const Op& op, std::optional<ComputeConfig> compute = {}) {
@@ -107,7 +132,8 @@ class Placer {
   Op& movement(const Op& op) {
     OpCall call = call_of(op);
     Values operands = op.operands();
-    const DType dtype = common_dtype(operands);
+    const bool keeps_blocks = op.is("reshape") && is_block_float(operands[0]) && keeps_tiles(operands[0], op.result());
+    const DType dtype = keeps_blocks ? DType::BFP8 : common_dtype(operands);
     Page page = is_any(op, {"reshape", "transpose"}) ? page_of(operands[0], op.result()) : Page::Tile;
     if (op.is("pad")) {
       call.attrs.set({"value", saturated(op.attrs.real("value", 0), dtype)});
@@ -123,7 +149,7 @@ class Placer {
       return emit_on_device(call_of(op, compute), operands, operands[0].dtype());
     };
     if (op.is("linear"))
-      return emit_on_device(call_of(op, precision_.weighted), {activation(x), weights(second), bf16(third)},
+      return emit_on_device(call_of(op, layer_config(op)), {activation(x), weights(op), bf16(third)},
                             precision_.activations);
     if (op.is("matmul"))
       return emit_on_device(call_of(op, precision_.products), {activation(x), activation(second)}, DType::BF16);
@@ -137,10 +163,10 @@ class Placer {
       return build({input, bf16(second), bf16(third), residual}, precision_.statistics);
     }
     if (op.is("softmax")) return build({bf16(x)}, precision_.statistics);
-    if (op.is("rotary")) return build({bf16(x), bf16(second), bf16(third)});
+    if (op.is("rotary")) return build({activation(x), bf16(second), bf16(third)});
     if (is_any(op, {"split_heads", "concat_heads"})) return build({activation(x)});
     if (op.is("conv2d")) return convolution(op);
-    if (is_any(op, {"max_pool2d", "avg_pool2d"})) return build({copies_.on_device(x, DType::BF16, page_of(x, x))});
+    if (is_any(op, {"max_pool2d", "avg_pool2d"})) return build({image(x)});
     if (op.is("embedding"))
       return emit_on_device(call_of(op),
                             {copies_.as_indices(x, second.dim(0), Page::RowMajor),
@@ -158,17 +184,18 @@ class Placer {
 
   Op& convolution(const Op& op) {
     const Value x = op.operand(0), bias = op.operand(2);
-    OpCall call = call_of(op, precision_.weighted);
+    OpCall call = call_of(op, layer_config(op));
     call.attrs.set({"weights_dtype", precision_.weights});
     return emit_on_device(
         call,
-        {is_block_float(x) ? activation(x) : copies_.on_device(x, DType::BF16, page_of(x, x)),
+        {image(x),
          copies_.on_host(op.operand(1), DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
         precision_.activations);
   }
 
   const Precision& precision_;
   std::unordered_set<Value> exact_;
+  std::unordered_set<const Op*> compounding_;
   Copies copies_;
 };
 
@@ -197,7 +224,7 @@ void place(Function& function, const Precision& precision, Remarks& remarks) {
   placer.read_on_host(block.terminator());
   for (Op* op : ops)
     if (sites.at(op) == Site::HostAfter) op->move_before(block.terminator());
-  rewrite(function, {});
+  rewrite(function, device_fusion_rules());
 }
 
 }  // namespace tessel

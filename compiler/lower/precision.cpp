@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
 
 #include "compiler/lower/device_forms.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
 namespace {
+
+constexpr int64_t kMostLayersBetweenNorms = 3;
 
 DType parse_choice(std::string_view what, std::string_view name, std::initializer_list<DType> choices) {
   const std::optional<DType> dtype = parse_dtype(name);
@@ -48,8 +51,30 @@ Precision choose_precision(const Options& options, const Device& device) {
   return {.weights = weights,
           .activations = activations,
           .weighted = chosen(weights == DType::BFP4 ? Fidelity::LoFi : Fidelity::HiFi2),
+          .compounding = chosen(weights == DType::BF16 ? Fidelity::HiFi3 : weights == DType::BFP8 ? Fidelity::HiFi2 : Fidelity::LoFi),
           .products = chosen(Fidelity::HiFi2),
-          .statistics = config(Fidelity::HiFi4, true)};
+          .statistics = config(Fidelity::HiFi4, true),
+ .compensates = options.fidelity.empty() && weights == DType::BF16};
+}
+
+std::unordered_set<const Op*> find_compounding_layers(const Block& block) {
+  const std::vector<Op*> ops = block.ops();
+  const auto is_norm = [](const Op* op) { return is_any(*op, {"layer_norm", "rms_norm"}); };
+  const auto is_layer = [](const Op* op) { return is_any(*op, {"linear", "conv2d"}); };
+  // The most layers on a path from a norm up to each op, and from it to the next norm; both count the op.
+  std::unordered_map<const Op*, int64_t> before, after;
+  for (const Op* op : ops)
+    for (Value x : is_norm(op) ? Values() : op->operands())
+      before[op] = std::max(before[op], (x ? before[x.op()] : 0) + is_layer(op));
+  for (const Op* op : ops | std::views::reverse)
+    for (Value result : is_norm(op) ? Values() : op->results())
+      for (const Op* user : result.users()) after[op] = std::max(after[op], after[user] + is_layer(op));
+
+  const int64_t longest_safe = std::ranges::any_of(ops, is_norm) ? kMostLayersBetweenNorms : 0;
+  std::unordered_set<const Op*> layers;
+  for (const Op* op : ops)
+    if (is_layer(op) && before[op] + after[op] - 1 > longest_safe) layers.insert(op);
+  return layers;
 }
 
 std::unordered_set<Value> find_exact_floats(const Block& block) {

@@ -18,6 +18,15 @@ bool is_index_arithmetic(const Op& op) {
          std::ranges::all_of(op.operands(), is_index);
 }
 
+/// The device would move mostly the padding of tiles, while the host has to go through an input once anyway.
+bool rearranges_narrow_input(const Op& op) {
+  const auto is_narrow = [](Value x) { return x.elements() > kTile * kTile && x.dim(-1) < kTile; };
+  if (op.is("transpose") && (is_narrow(op.operand(0)) || is_narrow(op.result()))) return true;
+  // What leads up to such a transpose stays on the host with it.
+  const Op* user = moves_data(op) && !op.is("broadcast") ? op.result().only_user() : nullptr;
+  return user && rearranges_narrow_input(*user);
+}
+
 void collect_reads(Op& op, const Block& outer, std::vector<std::pair<Op*, size_t>>& reads) {
   for (size_t i = 0; i < op.operands().size(); ++i)
     if (op.operand(i) && &op.operand(i).block() == &outer) reads.emplace_back(&op, i);
@@ -44,7 +53,7 @@ std::unordered_map<const Op*, Site> choose_sites(const Block& block, Remarks& re
         from_host &= sites[producer] != Site::Device;
       }
     const bool free_on_host =
-        op->weight || (from_host && is_any(*op, {"reshape", "cast"})) || (early && is_index_arithmetic(*op));
+        op->weight || (from_host && is_any(*op, {"reshape", "cast"})) || (early && (is_index_arithmetic(*op) || rearranges_narrow_input(*op)));
     const std::string_view why = free_on_host ? "" : why_no_device_form(*op);
     if (!why.empty()) remarks.push_back(fmt::format("{} runs on the host, because {}", describe(*op), why));
     sites[op] = !free_on_host && why.empty() ? Site::Device : early ? Site::HostBefore : Site::HostBetween;

@@ -14,6 +14,9 @@ void lower_attention(Function& function, const Device& device, Remarks& remarks)
 /// Reduce convolutions and pools to the two-dimensional ones that TTNN has.
 Rules window_rules();
 
+/// Give the first convolution of an image enough channels.
+Rules stem_rules();
+
 /// Turns those into their device ops, and keeps the images between them channels-last.
 void make_channels_last(Function& function);
 
@@ -28,5 +31,8 @@ void select_embeddings(Function& function);
 
 /// Decides where each op runs, gives device tensors their dtypes and page layouts, and inserts the conversions.
 void place(Function& function, const Precision& precision, Remarks& remarks);
+
+/// Merge placed ops that one TTNN call does.
+Rules device_fusion_rules();
 
 }  // namespace tessel

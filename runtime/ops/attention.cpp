@@ -46,6 +46,7 @@ Types infer_sdpa(const OpCall& call, OperandTypes operands) {
     require(position->elements() == 1 || position->elements() == q.dim(0),
             "the position must be one integer or one for each of {} batch entries, but is {}", q.dim(0), *position);
   }
+  if (call.attrs.flag("concat_heads")) return {{q.dtype, {q.dim(0), 1, q.dim(2), q.dim(1) * v.dim(3)}}};
   return {resized(q, 3, v.dim(3))};
 }
 
@@ -54,7 +55,10 @@ void run_sdpa(const OpCall& call, TensorSpan operands, TensorSpan results) {
   auto operand = operands.begin();
   for (Tensor* part : {&sdpa.q, &sdpa.k, &sdpa.v, &sdpa.bias, &sdpa.outside, &sdpa.keep, &sdpa.sink, &sdpa.position})
     *part = *operand++;
-  sdpa.run(results[0]);
+  if (!call.attrs.flag("concat_heads")) return sdpa.run(results[0]);
+  const Tensor heads(DType::F32, resized(sdpa.q.type(), 3, sdpa.v.dim(3)).shape);
+  sdpa.run(heads);
+  convert(evaluate({&op_def("concat_heads")}, {{heads}})[0], results[0]);
 }
 
 Types infer_rotary(const OpCall&, OperandTypes operands) {

@@ -27,6 +27,9 @@ Types infer_formula(const Formula& formula, const OpCall& call, OperandTypes ope
             formula.name);
     if (!operands[1]) check_scalar(call, *operands[0], truths > 0);
   }
+  const std::string_view activation = call.attrs.text("activation", "");
+  require(!call.attrs.has("activation") || (formula.name == "add" && (activation == "relu" || activation == "relu6")),
+          "only add takes an activation, which is relu or relu6");
   Shape shape;
   for (int i = 0; i < formula.operands && operands[i]; ++i) {
     shape = broadcast_shapes(shape, operands[i]->shape);
@@ -50,7 +53,10 @@ void run_formula(const Formula& formula, const OpCall& call, TensorSpan operands
     // Converting a float to another wide dtype could make it zero.
     if (i < truths && is_float(dtype) && wide_dtype(dtype) != wide) inputs[i] = inputs[i].to(DType::Bool);
   }
-  formula.apply(wide, inputs, result);
+  if (!call.attrs.has("activation")) return formula.apply(wide, inputs, result);
+  const Tensor plain(wide, result.shape());
+  formula.apply(wide, inputs, plain);
+  convert(evaluate({&op_def(call.attrs.text("activation"))}, {{plain}})[0], result);
 }
 
 Types infer_cast(const OpCall& call, OperandTypes operands) {

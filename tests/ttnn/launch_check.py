@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import ttnn
+from capture import Trace, capture, scratch_bytes, temporary_bytes
 from model_import import import_model
 
 DTYPES = {"FLOAT32": "f32", "BFLOAT16": "bf16", "BFLOAT8_B": "bfp8", "BFLOAT4_B": "bfp4", "INT32": "i32", "UINT32": "u32"}
@@ -48,25 +49,14 @@ def allocated(device: ttnn.MeshDevice) -> list[int]:
     return [ttnn.get_memory_view(device, buffer).total_bytes_allocated_per_bank for buffer in buffers]
 
 
-def peaks(graph: list[Json]) -> Iterator[tuple[int, int]]:
-    """For each marked op of a capture: its first value, and the most L1 that it takes at once beyond its results."""
-    scratch, peak = 0, 0
-    live: dict[int, int] = {}
-    for node in graph:
-        kind, facts = node["node_type"], node["params"]
-        if kind in ("function_start", "function_end") and facts["name"].startswith(MARK):
-            if kind == "function_end":
-                yield int(facts["name"].removeprefix(MARK)), max(peak - sum(live.values()), 0)
-            scratch, live, peak = 0, {}, 0
-        elif kind == "circular_buffer_allocate" and not int(facts["globally_allocated"]):
-            scratch += int(facts["size"])
-        elif kind == "circular_buffer_deallocate_all":
-            scratch = 0
-        elif kind == "buffer_allocate" and facts["type"] == "L1":
-            live[node["connections"][0]] = int(facts["max_size_per_bank"])
-        elif kind == "buffer_deallocate":
-            live.pop(node["connections"][0], None)
-        peak = max(peak, scratch + sum(live.values()))
+def marked_ops(trace: Trace) -> Iterator[tuple[int, Trace]]:
+    """The part of a capture that belongs to each op, with the number of its first value."""
+    start = 0
+    for index, node in enumerate(trace):
+        if node["node_type"] in ("function_start", "function_end") and node["params"]["name"].startswith(MARK):
+            if node["node_type"] == "function_end":
+                yield int(node["params"]["name"].removeprefix(MARK)), trace[start:index]
+            start = index
 
 
 class Launch:
@@ -76,6 +66,8 @@ class Launch:
         self.ops = {e["name"]: {op["outputs"][0]["id"]: op for op in e["ops"] if op["outputs"]} for e in entries}
         self.faults: list[str] = []
         self.scratch: list[tuple[str, int, int]] = []  # an op, our figure and TTNN's
+        self.temporaries: dict[str, dict[int, int]] = {}
+        self.usable_l1 = ttnn.get_memory_view(device, ttnn.BufferType.L1).total_bytes_per_bank
         self.checked = 0
         self.where = "loading"
 
@@ -83,12 +75,9 @@ class Launch:
         ports = self.module.ENTRIES[name].inputs
         model.forward({port.name: np.zeros(port.shape, port.dtype) for port in ports}, name)
 
-    def enter(self, name: str, statement: Any) -> None:
+    def mark(self, name: str, statement: Any) -> None:
         op = self.ops[name].get(statement.ids[0], {"op": "for"})
         self.where = f"{name}: v{statement.ids[0]} = {op['op']} {statement.comment[-120:]}"
-
-    def mark(self, name: str, statement: Any) -> None:
-        self.enter(name, statement)
         ttnn.graph.track_function_start(f"{MARK}{statement.ids[0]}")
 
     def compare(self, name: str, statement: Any, results: list[Any]) -> None:
@@ -102,10 +91,18 @@ class Launch:
             ]
         self.checked += 1
 
+    def captured(self, model: Any, name: str, dispatch: bool) -> dict[int, Trace]:
+        def after(statement: Any, results: list[Any]) -> None:
+            ttnn.graph.track_function_end()
+            if dispatch:
+                self.compare(name, statement, results)
+
+        with self.module.watch(self.module.ENTRIES[name], after, partial(self.mark, name)):
+            return dict(marked_ops(capture(partial(self.forward, model, name), dispatch)[1]))
+
     def check_plan(self, model: Any) -> None:
-        for name, entry in self.module.ENTRIES.items():
-            with self.module.watch(entry, partial(self.compare, name), partial(self.enter, name)):
-                self.forward(model, name)
+        for name in self.module.ENTRIES:
+            self.temporaries[name] = {n: temporary_bytes(t) for n, t in self.captured(model, name, True).items()}
         self.where = "the second forward"
         first = allocated(self.device)
         for name in self.module.ENTRIES:
@@ -115,21 +112,18 @@ class Launch:
 
     def check_scratch(self, model: Any) -> None:
         """Only a capture that dispatches nothing lists every circular buffer, and only of programs not yet cached."""
-        for name, entry in self.module.ENTRIES.items():
-            ttnn._ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
-            try:
-                with self.module.watch(entry, lambda *_: ttnn.graph.track_function_end(), partial(self.mark, name)):
-                    self.forward(model, name)
-            finally:
-                graph = ttnn._ttnn.graph.end_graph_capture()
-            for number, theirs in peaks(graph):
+        for name in self.module.ENTRIES:
+            for number, trace in self.captured(model, name, dispatch=False).items():
                 op = self.ops[name].get(number, {"on": "host"})
                 if op["on"] == "host" or op["op"] == "for":
                     continue
-                ours = op["scratch_bytes"] + op["temporary_bytes"]
-                self.scratch.append((op["op"], ours, theirs))
-                if ours < theirs:
-                    self.faults.append(f"{name}: v{number} = {op['op']} takes {theirs} bytes of scratch, not {ours}")
+                scratch, temporaries = scratch_bytes(trace), self.temporaries[name][number]
+                ours, theirs = op["scratch_bytes"] + op["temporary_bytes"], scratch + temporaries
+                # A call that is given all of L1 slices its work to fit, so its two peaks need not meet.
+                if ours < (max(scratch, temporaries) if ours == self.usable_l1 else theirs):
+                    self.faults.append(f"{name}: v{number} = {op['op']} takes {scratch} + {temporaries} bytes, not {ours}")
+                if ours != self.usable_l1:
+                    self.scratch.append((op["op"], ours, theirs))
 
     def run(self, with_scratch: bool) -> None:
         before = allocated(self.device)

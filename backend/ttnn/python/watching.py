@@ -46,10 +46,11 @@ def watch(
 
     def step(frame: FrameType, event: str, _: Any) -> Any:
         nonlocal running
+        variables = frame.f_locals  # asked for on every line, since a stale copy would keep deleted tensors alive
         statement = statements.get(frame.f_lineno) if event == "line" else None
         if statement is not running:
             if running and event != "exception":
-                after(running, [frame.f_locals[f"v{number}"] for number in running.ids])
+                after(running, [variables[f"v{number}"] for number in running.ids])
             if running := statement:
                 before(running)
         return step

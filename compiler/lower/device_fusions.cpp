@@ -1,0 +1,42 @@
+// Pairs of device ops that one TTNN call does.
+
+#include "compiler/lower/copies.h"
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/steps.h"
+
+namespace tessel {
+namespace {
+
+/// The device op behind the operand, if nothing else reads its result.
+Op* sole_producer(const Op& op, std::string_view name) {
+  const Value x = op.operand(0);
+  return x.layout().on_device() && x.only_user() && x.dtype() == op.result().dtype() ? x.defined_by(name) : nullptr;
+}
+
+Value activation_into_add(Op& op) {
+  const Op* add = sole_producer(op, "add");
+  if (!add || add->attrs.has("activation") || !is_float(op.result().dtype())) return {};
+  return emit_on_device({add->def, add->attrs.with({"activation", op.name()})}, add->operands(), op.result().dtype())
+      .result();
+}
+
+Value concat_heads_into_attention(Op& op) {
+  const Op* sdpa = sole_producer(op, "sdpa");
+  if (!sdpa || sdpa->attrs.has("concat_heads")) return {};
+  const DType dtype = op.result().dtype();
+  const Op& joined =
+      emit_on_device({sdpa->def, sdpa->attrs.with({"concat_heads", 1}), sdpa->compute}, sdpa->operands(), dtype);
+  return emit_on_device({&op_def("reshape"), {{"shape", op.result().shape()}}}, joined.results(), dtype).result();
+}
+
+}  // namespace
+
+Rules device_fusion_rules() {
+  return {
+      {"activation-into-add", "relu", activation_into_add},
+      {"activation-into-add", "relu6", activation_into_add},
+      {"concat-heads-into-attention", "concat_heads", concat_heads_into_attention},
+  };
+}
+
+}  // namespace tessel

@@ -1,0 +1,63 @@
+// A network's first convolution reads an image of a few channels, which tiles would pad to 32. The host, which has to
+// transpose that image anyway, makes its pixels wider first.
+
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/steps.h"
+#include "compiler/ops/build.h"
+
+namespace tessel {
+namespace {
+
+/// Rows of bf16 are sharded in multiples of this many channels.
+constexpr int64_t kChannelAlignment = 8;
+
+/// `[N,C,H,W]` to `[N,high*wide*C,H/high,W/wide]`, after padding with zeros to whole blocks.
+Value blocks_to_channels(Value x, int64_t high, int64_t wide) {
+  x = pad(x, 2, 0, round_up(x.dim(2), high) - x.dim(2));
+  x = pad(x, 3, 0, round_up(x.dim(3), wide) - x.dim(3));
+  const int64_t rows = x.dim(2) / high, columns = x.dim(3) / wide;
+  const Value split = reshape(x, {x.dim(0), x.dim(1), rows, high, columns, wide});
+  return reshape(transpose(split, {0, 3, 5, 1, 2, 4}), {x.dim(0), high * wide * x.dim(1), rows, columns});
+}
+
+/// A strided convolution is an unstrided one over blocks of pixels.
+Value fold_strides(const Op& op) {
+  const Ints& strides = op.attrs.ints("strides");
+  Ints before = op.attrs.ints("pads_before"), after(2);
+  Value weight = op.operand(1);
+  for (const int i : {0, 1}) {
+    weight = pad(weight, i + 2, round_up(before[i], strides[i]) - before[i], 0);
+    before[i] = ceil_div(before[i], strides[i]);
+  }
+  const Value x = blocks_to_channels(op.operand(0), strides[0], strides[1]);
+  weight = blocks_to_channels(weight, strides[0], strides[1]);
+  for (const int i : {0, 1})
+    after[i] = std::max<int64_t>(op.result().dim(i + 2) + weight.dim(i + 2) - 1 - before[i] - x.dim(i + 2), 0);
+  Attributes attrs = op.attrs;
+  attrs.set({"strides", Ints{1, 1}}).set({"pads_before", before}).set({"pads_after", after});
+  const Value y = emit("conv", {x, weight, op.operand(2)}, attrs);
+  return y.shape() == op.result().shape() ? y : Value();
+}
+
+bool comes_from_input(Value x) {
+  return !x.op() || (is_any(*x.op(), {"reshape", "transpose", "pad", "cast"}) && comes_from_input(x.op()->operand(0)));
+}
+
+Value widen_pixels(Op& op) {
+  const Value x = op.operand(0), weight = op.operand(1);
+  if (x.rank() != 4 || x.dim(1) >= kTile || x.elements() == 0 || op.attrs.integer("groups", 1) != 1) return {};
+  const Ints &strides = op.attrs.ints("strides"), kernel{weight.dim(2), weight.dim(3)};
+  if (!is_float(x.dtype()) ||  !comes_from_input(x) || kernel == strides) return {};
+  const int64_t block = strides[0] * strides[1];
+  if (block > 1 && block * x.dim(1) <= 2 * kTile && op.attrs.ints("dilations") == Ints{1, 1} &&
+      kernel[0] > strides[0] && kernel[1] > strides[1])
+    if (const Value folded = fold_strides(op)) return folded;
+  const int64_t extra = round_up(x.dim(1), kChannelAlignment) - x.dim(1);
+  return extra == 0 ? Value() : emit("conv", {pad(x, 1, 0, extra), pad(weight, 1, 0, extra), op.operand(2)}, op.attrs);
+}
+
+}  // namespace
+
+Rules stem_rules() { return {{"widen-pixels", "conv", widen_pixels}}; }
+
+}  // namespace tessel
