@@ -24,9 +24,9 @@ Value concat_heads_into_attention(Op& op) {
   const Op* sdpa = sole_producer(op, "sdpa");
   if (!sdpa || sdpa->attrs.has("concat_heads")) return {};
   const DType dtype = op.result().dtype();
-  const Op& joined =
-      emit_on_device({sdpa->def, sdpa->attrs.with({"concat_heads", 1}), sdpa->compute}, sdpa->operands(), dtype);
-  return emit_on_device({&op_def("reshape"), {{"shape", op.result().shape()}}}, joined.results(), dtype).result();
+  const OpCall call{sdpa->def, sdpa->attrs.with({"concat_heads", 1}), sdpa->compute};
+  const Value joined = emit_on_device(call, sdpa->operands(), dtype).result();
+  return emit_on_device({&op_def("reshape"), {{"shape", op.result().shape()}}}, {joined}, dtype).result();
 }
 
 }  // namespace
