@@ -26,3 +26,5 @@ endfunction()
 foreach(folder runtime_schema runtime compiler frontend backend cli tests)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/install.cmake)

@@ -6,12 +6,32 @@ target_include_directories(tessel_backend SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(tessel_backend PUBLIC tessel_compiler
                       PRIVATE tessel_schema LLVMSupport nlohmann_json::nlohmann_json)
 
-# The Python that every exported module starts with, as one string.
-set(support "")
-foreach(part host card devices loading watching command)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ttnn/python/${part}.py)
-  file(READ ttnn/python/${part}.py text)
-  string(APPEND support "R\"python(${text})python\"\n")
-endforeach()
-file(CONFIGURE OUTPUT ttnn_support.inc CONTENT "@support@" @ONLY)
-set_property(SOURCE ttnn/export.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+# Sets `text` to the contents of the files, one after another, and configures again when one changes.
+function(read_files text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(all "")
+  foreach(file ${ARGN})
+    file(READ ${file} one)
+    string(APPEND all "${one}")
+  endforeach()
+  set(${text} "${all}" PARENT_SCOPE)
+endfunction()
+
+# Lets a source file include the value of `text` as a string literal.
+function(embed name text)
+  file(CONFIGURE OUTPUT ${name} CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+endfunction()
+target_include_directories(tessel_backend PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+# The Python that every exported module starts with.
+set(parts host card devices loading watching command)
+list(TRANSFORM parts REPLACE ".+" "ttnn/python/\\0.py")
+read_files(support ${parts})
+embed(ttnn_support.inc "${support}")
+
+read_files(style report/page/report.css)
+read_files(script report/page/text.js report/page/details.js report/page/memory.js report/page/page.js)
+read_files(page report/page/report.html)
+string(REPLACE @style@ "${style}" page "${page}")
+string(REPLACE @script@ "${script}" page "${page}")
+embed(report_page.inc "${page}")

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "backend/report.h"
+#include "backend/report/report.h"
 
 namespace tessel {
 

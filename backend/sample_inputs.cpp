@@ -4,7 +4,7 @@
 #include <random>
 #include <unordered_set>
 
-#include "backend/report.h"
+#include "backend/report/report.h"
 
 namespace tessel {
 namespace {

@@ -80,7 +80,7 @@ struct VerifyArgs {
 void verify(const VerifyArgs& args);
 
 struct InspectArgs {
-  std::string path;
+  std::string path, html;
   bool json = false;
   bool ops = false;
 };

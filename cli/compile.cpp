@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "backend/output_file.h"
-#include "backend/report.h"
+#include "backend/report/report.h"
 #include "backend/writer.h"
 #include "cli/files.h"
 #include "cli/progress.h"
@@ -28,8 +28,7 @@ void compile(const CompileArgs& args) {
   const std::string& path = args.model.path;
   const std::string last = last_stage(args);
   const std::string output = args.output.empty() ? fs::path(path).stem().string() + ".tsl" : args.output;
-  if (std::error_code missing; fs::equivalent(path, output, missing))
-    throw UsageError("the output would replace the model; name another file with -o");
+  refuse_to_replace(path, output);
 
   Progress progress;
   Stopwatch stopwatch;

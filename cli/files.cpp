@@ -220,6 +220,11 @@ Ints parse_sizes(std::string_view flag, std::string_view text, char separator) {
   return sizes;
 }
 
+void refuse_to_replace(const std::string& input, const std::string& output) {
+  if (std::error_code missing; fs::equivalent(input, output, missing))
+    throw UsageError(fmt::format("the output would replace {}; name another file", input));
+}
+
 void print_remarks(const std::string& path, Remarks& remarks) {
   for (const std::string& remark : remarks) fmt::print(stderr, "{}: remark: {}\n", path, remark);
   remarks.clear();

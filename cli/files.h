@@ -34,6 +34,9 @@ Call read_call(const InputArgs& args, const Program& program);
 /// The numbers of a flag's value, such as "2x128".
 Ints parse_sizes(std::string_view flag, std::string_view text, char separator);
 
+/// Fails if writing `output` would destroy `input`.
+void refuse_to_replace(const std::string& input, const std::string& output);
+
 /// Prints and clears them.
 void print_remarks(const std::string& path, Remarks& remarks);
 

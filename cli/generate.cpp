@@ -14,6 +14,7 @@ void generate(const GenerateArgs& args) {
   std::vector<Ints> next;
   for (const std::string& prompt : args.prompts) next.push_back(parse_sizes("--tokens", prompt, ','));
   if (std::ranges::any_of(next, &Ints::empty)) throw UsageError("--tokens needs at least one token");
+  refuse_to_replace(args.program, args.logits);
   const auto program = read_program(args.program);
 
   std::vector<Ints> texts(next.size());

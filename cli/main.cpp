@@ -131,15 +131,17 @@ void add_verify(CLI::App& tessel) {
 }
 
 void add_inspect(CLI::App& tessel) {
-  auto [app, args] =
-      add_command(tessel, "inspect", inspect, "Describe a program, or what a model needs to compile", "bert.tsl --ops");
+  auto [app, args] = add_command(tessel, "inspect", inspect, "Describe a program, or what a model needs to compile",
+                                 "bert.tsl --html bert.html");
   app.add_option("file", args.path, "A compiled program, or an .onnx model")->required()->option_text("FILE");
   CLI::Option* json = app.add_flag("--json", args.json, "Print everything, as JSON");
   app.add_flag("--ops", args.ops, "List every op too")->excludes(json);
+  app.add_option("--html", args.html, "Write a report to open in a browser")->excludes(json)->option_text("FILE");
 }
 
 void add_export(CLI::App& tessel) {
-  auto [app, args] = add_command(tessel, "export", export_program, "Write Python that runs a program on a card", "bert.tsl --ttnn bert");
+  auto [app, args] = add_command(tessel, "export", export_program, "Write Python that runs a program on a card",
+                                 "bert.tsl --ttnn bert");
   add_program(app, args.program);
   app.add_option("--ttnn", args.ttnn, "Write model.py and its weights here")->required()->option_text("DIR");
 }
@@ -157,7 +159,8 @@ void dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "tessel " TESSEL_VERSION);
   app.require_subcommand(0, 1);
   app.footer("Example: tessel compile model.onnx --target n150");
-  for (auto add : {add_compile, add_run, add_bench, add_generate, add_verify, add_inspect, add_export, add_opt}) add(app);
+  for (auto add : {add_compile, add_run, add_bench, add_generate, add_verify, add_inspect, add_export, add_opt})
+    add(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw UsageError("a command is missing");

@@ -9,7 +9,7 @@ CONDA := $(or $(FOUND_CONDA),$(CACHE)/micromamba)
 # $(call differs,STAMP,LIST) forces a rule to run unless STAMP is a copy of LIST.
 differs = $(shell cmp -s $(1) $(2) || echo FORCE)
 
-.PHONY: FORCE
+.PHONY: FORCE python-path
 
 $(CACHE)/micromamba:
 	mkdir -p $(CACHE)
@@ -24,3 +24,6 @@ $(ENV)/.libraries: $(call differs,$(ENV)/.libraries,environment.yml) | $(CONDA)
 $(ENV)/.python-tools: $(call differs,$(ENV)/.python-tools,tests/requirements.txt) $(ENV)/.libraries
 	$(ENV)/bin/pip install --quiet --root-user-action=ignore -r tests/requirements.txt
 	cp tests/requirements.txt $@
+
+python-path: $(ENV)/.python-tools
+	@echo $(ENV)/bin/python

@@ -6,7 +6,7 @@
 #include <ranges>
 #include <set>
 
-#include "backend/report.h"
+#include "backend/report/report.h"
 #include "backend/ttnn/calls.h"
 #include "backend/ttnn/phases.h"
 #include "backend/ttnn/python_text.h"
@@ -25,7 +25,7 @@ class EntryWriter {
 
   std::string source() {
     const Phases phases = split_into_phases(entry_);
-    
+
     write_function("upload", phases.upload);
     write_function("compute", phases.compute);
     write_function("download", phases.download);
@@ -52,13 +52,14 @@ class EntryWriter {
     return fmt::to_string(fmt::join(ids | std::views::transform([&](ValueId id) { return name(id); }), ", "));
   }
 
-  std::string ports(std::span<const std::string> port_names, Ids ids, std::span<const std::pair<std::string, int64_t>> bound = {}) const {
+  std::string ports(std::span<const std::string> port_names, Ids ids,
+                    std::span<const std::pair<std::string, int64_t>> bound = {}) const {
     std::string lines;
     int64_t position = 0;
     for (size_t i = 0; i < ids.size(); ++i) {
       while (std::ranges::count(bound | std::views::values, position) != 0) ++position;
-      lines += fmt::format("        Port({}, {}, {}, position={}),\n", string_literal(port_names[i]), numpy_dtype(type(ids[i]).dtype),
-                           literal(type(ids[i]).shape), position++);
+      lines += fmt::format("        Port({}, {}, {}, position={}),\n", string_literal(port_names[i]),
+                           numpy_dtype(type(ids[i]).dtype), literal(type(ids[i]).shape), position++);
     }
     return lines;
   }
@@ -71,7 +72,8 @@ class EntryWriter {
 
   void write_function(std::string_view function, const Phase& phase) {
     text_ += "\n\n";
-    write(fmt::format("def {}{}(card, w{}{}):", function, suffix_, phase.inputs.empty() ? "" : ", ", names(phase.inputs)));
+    write(fmt::format("def {}{}(card, w{}{}):", function, suffix_, phase.inputs.empty() ? "" : ", ",
+                      names(phase.inputs)));
     ++depth_;
     own_.clear();
     handed_on_ = phase.outputs;

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "backend/report.h"
+#include "backend/report/report.h"
 
 namespace tessel {
 namespace {
@@ -52,9 +52,8 @@ Phases split_into_phases(const Entry& entry) {
     if (first) early.insert(op.results.begin(), op.results.end());
   }
   // Other device ops than moves may write in place, so no transfer back is put off beyond one.
-  const auto last = std::ranges::find_if(rest | std::views::reverse, [&](const Instruction* op) {
-    return !movable(*op, "to_host") && !op->is("move");
-  });
+  const auto last = std::ranges::find_if(
+      rest | std::views::reverse, [&](const Instruction* op) { return !movable(*op, "to_host") && !op->is("move"); });
   for (auto op = rest.begin(); op != rest.end(); ++op)
     (op < last.base() || (*op)->is("move") ? compute : download).instructions.push_back(*op);
 

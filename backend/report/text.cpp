@@ -1,4 +1,4 @@
-#include "backend/report.h"
+#include "backend/report/report.h"
 
 #include <fmt/ranges.h>
 
@@ -30,7 +30,8 @@ std::string section(std::string_view label, std::vector<std::string> lines) {
   return text;
 }
 
-std::vector<std::string> ports(const Entry& entry, const std::vector<std::string>& names, std::span<const ValueId> ids) {
+std::vector<std::string> ports(const Entry& entry, const std::vector<std::string>& names,
+                               std::span<const ValueId> ids) {
   std::vector<std::string> lines;
   for (size_t i = 0; i < ids.size(); ++i) lines.push_back(fmt::format("{:?} {}", names[i], entry.values[ids[i]].type));
   return lines;
@@ -68,7 +69,8 @@ std::string placement(const Entry& entry, const Instructions& ops) {
       in_l1 += layout.buffer == Buffer::L1 ? 1 : 0;
     }
   }
-  return section("ops", {fmt::format("{} on the device, {} on the host", ops.size() - host_ops.size(), host_ops.size())}) +
+  return section("ops",
+                 {fmt::format("{} on the device, {} on the host", ops.size() - host_ops.size(), host_ops.size())}) +
          section("host ops", host_ops) +
          section("in L1", {fmt::format("{} of the {} tensors computed on the device", in_l1, on_device)});
 }

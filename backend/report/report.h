@@ -15,6 +15,9 @@ std::string list_instructions(const Program& program);
 /// docs/commands.md describes the fields.
 std::string report_json(const Program& program);
 
+/// One page that needs no other file.
+std::string report_html(const Program& program);
+
 /// In order, with the body of each loop after the loop.
 std::vector<const Instruction*> all_instructions(const Sequence& code);
 

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(run_program LANGUAGES CXX)
+
+find_package(Tessel REQUIRED)
+add_executable(run_program main.cpp)
+target_link_libraries(run_program PRIVATE Tessel::runtime)
