@@ -132,7 +132,7 @@ std::string Node::choice(std::string_view name, std::initializer_list<std::strin
 
 DType Node::dtype(std::string_view name, std::optional<DType> fallback) const {
   if (fallback && integer(name, 0) == 0) return *fallback;
-  const std::optional<DType> dtype = find_dtype(integer(name));
+  const std::optional<DType> dtype = dtype_from_onnx(integer(name));
   require(dtype.has_value(), "the element type number {} is not supported", integer(name));
   return *dtype;
 }

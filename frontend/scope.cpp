@@ -64,7 +64,10 @@ Items Scope::convert_node(const NodeDef& def) {
   if (const auto local = import_.model.functions.find(op); local != import_.model.functions.end()) {
     return call(local->second, caller, inputs, false);
   }
-  if (!has_standard_function(def, opset)) throw UnsupportedOp();
+  if (!has_standard_function(def, opset)) {
+    require(!call_.anonymous, "that op is not supported");
+    throw UnsupportedOp();
+  }
   std::vector<const TensorType*> types;
   for (const Item& input : inputs) types.push_back(input.tensor ? &input.tensor.type() : nullptr);
   return call(standard_function(caller, opset, types), caller, inputs, true);
@@ -127,8 +130,8 @@ ByName<std::vector<std::string>> unsupported_ops(const Model& model) {
 
 Value constant_of(Builder& builder, const StoredTensor& tensor) {
   const Value data = builder.constant(tensor.data);
-  const int bits = packed_bits(tensor.dtype);
-  if (bits == 0) return data;
+  const int64_t bits = packed_bits(tensor.dtype);
+  if (bits >= 8) return data;
   const Value codes = reshape(slice(unpack_bits(data, bits), 0, 0, element_count(tensor.shape)), tensor.shape);
   if (tensor.dtype == DType::F4E2M1) return emit("bitcast", {codes}, {{"dtype", tensor.dtype}});
   if (!is_signed(tensor.dtype)) return cast(codes, tensor.dtype);

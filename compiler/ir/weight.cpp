@@ -13,10 +13,39 @@ constexpr int64_t kCheapElements = 16384;
 /// Bounds the recursion over an expression, and the work that sharing can hide in it.
 constexpr int64_t kMaxNodes = 1024;
 constexpr size_t kHashedBytes = 2048;
+/// A step of an expression may make this much, plus what its largest stored tensor could widen to: 2 bits to 32.
+constexpr int64_t kMaxFoldedBytes = int64_t{1} << 28, kMaxWidening = 16;
 
 Weight share(WeightNode node) { return std::make_shared<const WeightNode>(std::move(node)); }
 
 std::string_view bytes_of(const Tensor& values) { return {values.data<char>(), static_cast<size_t>(values.bytes())}; }
+
+int64_t largest_stored_bytes(const Weight& weight) {
+  if (!weight || std::holds_alternative<Tensor>(weight->content)) return 0;
+  const auto* computation = std::get_if<Computation>(&weight->content);
+  if (!computation) return weight->type.elements() * element_bytes(weight->type.dtype);
+  int64_t largest = 0;
+  for (const Weight& operand : computation->operands) largest = std::max(largest, largest_stored_bytes(operand));
+  return largest;
+}
+
+Tensor read_within(const Weight& weight, int64_t max_bytes) {
+  if (const auto* values = std::get_if<Tensor>(&weight->content)) return *values;
+  const TensorType& type = weight->type;
+  if (const auto* range = std::get_if<FileRange>(&weight->content)) {
+    const std::byte* data = range->file->bytes().data() + range->offset;
+    if (type.elements() > 0 && range->offset % element_bytes(type.dtype) == 0)
+      return {type.dtype, type.shape, data, range->file};
+    Tensor aligned(type.dtype, type.shape);
+    std::copy_n(data, aligned.bytes(), aligned.data());
+    return aligned;
+  }
+  const auto& computation = std::get<Computation>(weight->content);
+  require(type.elements() * element_bytes(type.dtype) <= max_bytes, "folding a constant of {} is beyond the limit of {} bytes", type, max_bytes);
+  Tensors operands;
+  for (const Weight& operand : computation.operands) operands.push_back(operand ? read_within(operand, max_bytes) : Tensor());
+  return evaluate(computation.call, operands)[0];
+}
 
 }  // namespace
 
@@ -88,20 +117,7 @@ size_t hash_weight(const Weight& weight) {
 }
 
 Tensor read_weight(const Weight& weight) {
-  if (const auto* values = std::get_if<Tensor>(&weight->content)) return *values;
-  const TensorType& type = weight->type;
-  if (const auto* range = std::get_if<FileRange>(&weight->content)) {
-    const std::byte* data = range->file->bytes().data() + range->offset;
-    if (type.elements() > 0 && range->offset % element_bytes(type.dtype) == 0)
-      return {type.dtype, type.shape, data, range->file};
-    Tensor aligned(type.dtype, type.shape);
-    std::copy_n(data, aligned.bytes(), aligned.data());
-    return aligned;
-  }
-  const auto& computation = std::get<Computation>(weight->content);
-  Tensors operands;
-  for (const Weight& operand : computation.operands) operands.push_back(operand ? read_weight(operand) : Tensor());
-  return evaluate(computation.call, operands)[0];
+  return read_within(weight, kMaxFoldedBytes + kMaxWidening * largest_stored_bytes(weight));
 }
 
 }  // namespace tessel

@@ -11,13 +11,6 @@
 namespace tessel::frontend {
 namespace {
 
-using enum DType;
-
-// Indexed by ONNX's number.
-constexpr std::optional<DType> kDTypes[] = {{},         F32,    U8,         I8,  U16, I16,    I32,    I64,  {},
-                                            Bool,       F16,    F64,        U32, U64, {},     {},     BF16, F8E4M3FN,
-                                            F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, U4,  I4,  F4E2M1, F8E8M0, U2,   I2};
-
 std::vector<std::string_view> names_read_by(const NodeDef& node) {
   std::vector<std::string_view> names(node.inputs.begin(), node.inputs.end());
   for (const Graph* subgraph : node.subgraphs()) {
@@ -110,17 +103,6 @@ void order_nodes(Graph& graph) {
   ordered.reserve(live.size());
   for (size_t index : post_order(graph, producers, live)) ordered.push_back(std::move(graph.nodes[index]));
   graph.nodes = std::move(ordered);
-}
-
-std::optional<DType> find_dtype(int64_t onnx_type) {
-  return onnx_type >= 0 && onnx_type < std::ssize(kDTypes) ? kDTypes[onnx_type] : std::nullopt;
-}
-
-int onnx_type(DType dtype) { return static_cast<int>(std::ranges::find(kDTypes, std::optional(dtype)) - kDTypes); }
-
-int packed_bits(DType dtype) {
-  if (dtype == I4 || dtype == U4 || dtype == F4E2M1) return 4;
-  return dtype == I2 || dtype == U2 ? 2 : 0;
 }
 
 }  // namespace tessel::frontend

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "compiler/ir/weight.h"
+#include "runtime/files/tensor_proto.h"
 
 namespace tessel::frontend {
 
@@ -91,11 +92,5 @@ Model read_model(const std::string& path);
 
 /// Drops the nodes that no output needs, puts each after those that it reads, and fills in `captures`.
 void order_nodes(Graph& graph);
-
-/// The dtype for a number of ONNX's `TensorProto.DataType`; absent for strings, complex numbers and the like.
-std::optional<DType> find_dtype(int64_t onnx_type);
-int onnx_type(DType dtype);
-/// 2 or 4 for the dtypes that ONNX packs several to a byte, else 0.
-int packed_bits(DType dtype);
 
 }  // namespace tessel::frontend

@@ -29,9 +29,14 @@ Opsets opsets_of(const Proto& proto) {
   return opsets;
 }
 
+std::string onnx_type_name(int data_type) {
+  const bool named = onnx::TensorProto::DataType_IsValid(data_type);
+  return named ? onnx::TensorProto::DataType_Name(data_type) : fmt::format("number {}", data_type);
+}
+
 Port port_of(const onnx::ValueInfoProto& proto) {
   const auto& type = proto.type().tensor_type();
-  Port port{proto.name(), find_dtype(type.elem_type())};
+  Port port{proto.name(), dtype_from_onnx(type.elem_type())};
   if (!type.has_shape()) return port;
   port.shape.emplace();
   for (const auto& dim : type.shape().dim()) {
@@ -72,11 +77,11 @@ class Reader {
   explicit Reader(DataFiles* files = nullptr) : files_(files) {}
 
   Graph graph(const onnx::GraphProto& proto) {
-    require(proto.sparse_initializer_size() == 0, "sparse initializers are not supported");
     Graph graph;
     for (const auto& input : proto.input()) graph.inputs.push_back(port_of(input));
     for (const auto& output : proto.output()) graph.outputs.push_back(port_of(output));
     for (const auto& initializer : proto.initializer()) graph.initializers[initializer.name()] = tensor(initializer);
+    for (const auto& sparse : proto.sparse_initializer()) graph.initializers[sparse.values().name()] = tensor(sparse);
     add_nodes(proto, graph);
     return graph;
   }
@@ -100,6 +105,7 @@ class Reader {
       case onnx::AttributeProto::FLOATS: return std::vector<double>(proto.floats().begin(), proto.floats().end());
       case onnx::AttributeProto::STRINGS: return to_vector(proto.strings());
       case onnx::AttributeProto::TENSOR: return tensor(proto.t());
+      case onnx::AttributeProto::SPARSE_TENSOR: return tensor(proto.sparse_tensor());
       case onnx::AttributeProto::GRAPH: return std::make_shared<const Graph>(graph(proto.g()));
       default: return {};
     }
@@ -119,17 +125,34 @@ class Reader {
   }
 
   StoredTensor tensor(const onnx::TensorProto& proto) {
-    return with_context([&] { return "tensor " + quote(proto.name()); },
-                        [&] {
-                          const auto dtype = find_dtype(proto.data_type());
-                          require(dtype.has_value(), "its element type, number {} in ONNX, is not supported",
-                                  proto.data_type());
-                          const Shape shape = to_vector(proto.dims());
-                          check_shape(shape);
-                          const int bits = packed_bits(*dtype);
-                          const TensorType packed{DType::U8, {ceil_div(element_count(shape) * bits, 8)}};
-                          return StoredTensor{*dtype, shape, data(proto, bits ? packed : TensorType{*dtype, shape})};
-                        });
+    return with_context([&] { return "tensor " + quote(proto.name()); }, [&] { return stored(proto); });
+  }
+
+  StoredTensor stored(const onnx::TensorProto& proto) {
+    const auto dtype = dtype_from_onnx(proto.data_type());
+    require(dtype.has_value(), "its element type, {}, is not supported", onnx_type_name(proto.data_type()));
+    const Shape shape = to_vector(proto.dims());
+    check_shape(shape);
+    const int64_t bits = packed_bits(*dtype);
+    const TensorType packed{DType::U8, {ceil_div(element_count(shape) * bits, 8)}};
+    return {*dtype, shape, data(proto, bits < 8 ? packed : TensorType{*dtype, shape})};
+  }
+
+  /// The values scattered over zeros, at flat positions or at rows of coordinates.
+  StoredTensor tensor(const onnx::SparseTensorProto& proto) {
+    const StoredTensor values = tensor(proto.values()), indices = tensor(proto.indices());
+    const Shape shape = to_vector(proto.dims());
+    check_shape(shape);
+    require(packed_bits(values.dtype) >= 8, "a sparse tensor of {} is not supported", values.dtype);
+    const auto op = [&](std::string_view name, std::vector<Weight> operands, Attributes attrs) {
+      return deferred_weight({&op_def(name), std::move(attrs)}, std::move(operands), values.data->name);
+    };
+    const bool flat = indices.shape.size() == 1;
+    const Weight zeros = op("broadcast", {inline_weight(Tensor::scalar(values.dtype, 0))},
+                            {{"shape", flat ? Shape{element_count(shape)} : shape}});
+    const Weight dense =
+        op(flat ? "scatter_elements" : "scatter_nd", {zeros, indices.data, values.data}, {{"axis", 0}});
+    return {values.dtype, shape, op("reshape", {dense}, {{"shape", shape}})};
   }
 
   Weight data(const onnx::TensorProto& proto, const TensorType& type) {
@@ -181,7 +204,7 @@ onnx::NodeProto proto_of(const NodeDef& node) {
 onnx::TypeProto proto_of(const TensorType* type) {
   onnx::TypeProto proto;
   if (!type) return proto;
-  proto.mutable_tensor_type()->set_elem_type(onnx_type(type->dtype));
+  proto.mutable_tensor_type()->set_elem_type(onnx_data_type(type->dtype));
   auto& shape = *proto.mutable_tensor_type()->mutable_shape();
   for (int64_t size : type->shape) shape.add_dim()->set_dim_value(size);
   return proto;

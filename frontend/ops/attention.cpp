@@ -8,19 +8,6 @@ namespace {
 
 double scale_of(Node& n, Value q) { return n.real("scale", 1 / std::sqrt(q.dim(-1))); }
 
-Value softmax_with_zero_dead_rows(Value scores) {
-  const Value weights = softmax(scores, 3);
-  return where(emit("isnan", {weights}), scalar_like(weights, 0), weights);
-}
-
-/// The fourth output: the scores after as many steps as the mode says.
-Value intermediate_scores(const Attention& attention, int64_t mode) {
-  Value scores = scaled_scores(attention);
-  if (mode >= 1 && attention.softcap != 0) scores = emit("tanh", {scores / attention.softcap}) * attention.softcap;
-  if (mode >= 2) scores = plus(scores, attention.build_mask());
-  return cast(mode >= 3 ? softmax_with_zero_dead_rows(scores) : scores, attention.q.dtype());
-}
-
 void add_masks(Node& n, Attention& attention) {
   const Value lengths = n.optional(6);
   if (Value mask = n.optional(3)) {
@@ -55,7 +42,7 @@ Values attention(Node& n) {
   add_masks(n, attention);
   const Value y = attention.build();
   return {n.input().rank() == 4 ? y : merge_heads(y), attention.k, attention.v,
-          n.wants(3) ? intermediate_scores(attention, n.integer("qk_matmul_output_mode", 0)) : Value()};
+          n.wants(3) ? scores_after(attention, ScoreStep{n.integer("qk_matmul_output_mode", 0)}) : Value()};
 }
 
 Value flex_attention(Node& n) {

@@ -14,16 +14,21 @@ struct Converter {
 
 using Converters = std::vector<Converter>;
 
+Converters activation_converters();
 Converters attention_converters();
+Converters classical_converters();
 Converters control_flow_converters();
 Converters convolution_converters();
 Converters elementwise_converters();
+Converters gguf_converters();
 Converters indexing_converters();
 Converters movement_converters();
 Converters normalization_converters();
+Converters optimizer_converters();
 Converters ort_attention_converters();
 Converters packing_converters();
 Converters product_converters();
+Converters qlinear_converters();
 Converters quantization_converters();
 Converters recurrent_converters();
 Converters reduction_converters();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/ops/activations.h"
 #include "frontend/ops/converters.h"
 #include "frontend/ops/window.h"
 
@@ -27,6 +28,13 @@ Value conv_transpose(Node& n) {
               window.attributes().with({"groups", n.count("group", 1)}).with({"output_padding", extra}));
 }
 
+Value fused_conv(Node& n) {
+  const Value y = plus(convolve(n, n.input(0), n.input(1), n.optional(2)), n.optional(3));
+  const std::vector<double> parameters = n.reals("activation_params");
+  if (n.text("activation", "") == "Clip" && parameters.size() == 2) return clamp(y, parameters[0], parameters[1]);
+  return n.has("activation") ? activation(n.text("activation"), parameters)(y) : y;
+}
+
 Values causal_conv_with_state(Node& n) {
   const Value x = n.input(0), weight = n.input(1);
   const int64_t dilation = n.count("dilation", 1), history = (weight.dim(2) - 1) * dilation, length = x.dim(2);
@@ -42,16 +50,6 @@ Values causal_conv_with_state(Node& n) {
 }
 
 Window pool_window(Node& n) { return {n, spatial_shape(n.input()), n.ints("kernel_shape")}; }
-
-Attributes pool_attributes(Node& n, const Window& window) {
-  const bool explicit_pads = n.text("auto_pad", "NOTSET") == "NOTSET";
-  return window.attributes().with({"kernel", window.kernel}).with({"ceil_mode", n.flag("ceil_mode") && explicit_pads});
-}
-
-Value average_pool(Node& n) {
-  return emit("avg_pool", {n.input()},
-              pool_attributes(n, pool_window(n)).with({"count_pads", n.flag("count_include_pad")}));
-}
 
 /// `x` padded just as far as the windows of a result of these spatial sizes reach.
 Value padded_for(Value x, const Window& window, const Shape& result, double fill) {
@@ -113,7 +111,7 @@ Value max_unpool(Node& n) {
   }
   const Shape wanted = n.optional(2) ? n.constant_ints(2) : shape;
   const Value zeros = fit(filled(x, wanted, 0), {-1});
-  return reshape(emit("scatter_elements", {zeros, fit(n.input(1), {-1}), fit(x, {-1})}, {{"axis", 0}}), wanted);
+  return reshape(scatter_along(zeros, fit(n.input(1), {-1}), fit(x, {-1}), 0), wanted);
 }
 
 /// Adds each column's element to the pixel that it was cut from; those of the padding go to one spare pixel.
@@ -129,10 +127,8 @@ Value col2im(Node& n) {
   const Value numbers = reshape(iota(n.input(), pixels), padded_to_rank(image, std::ssize(image) + 2));
   const Value sources = fit(concat(taps(numbers, window, result, pixels), 1), {-1});
   const Value columns = regroup(n.input(), 1, 3, {-1, sources.elements()});
-  const Value sums = emit(
-      "scatter_elements",
-      {filled(columns, {columns.dim(0), columns.dim(1), pixels + 1}, 0), broadcast(sources, columns.shape()), columns},
-      {{"axis", 2}, {"reduction", "add"}});
+  const Value sums =
+      scatter_along(filled(columns, {columns.dim(0), columns.dim(1), pixels + 1}, 0), sources, columns, 2, "add");
   return regroup(slice(sums, 2, 0, pixels), 2, 3, image);
 }
 
@@ -140,7 +136,7 @@ Value col2im(Node& n) {
 
 Converters convolution_converters() {
   return {
-      {"AveragePool", average_pool},
+      {"AveragePool", [](Node& n) { return average_pool(n, n.input()); }},
       {"CausalConvWithState", causal_conv_with_state},
       {"Col2Im", col2im},
       {"Conv", [](Node& n) { return convolve(n, n.input(0), n.input(1), n.optional(2)); }},
@@ -148,6 +144,7 @@ Converters convolution_converters() {
       {"LpPool", lp_pool},
       {"MaxPool", max_pool},
       {"MaxUnpool", max_unpool},
+      {"com.microsoft.FusedConv", fused_conv},
   };
 }
 

@@ -1,4 +1,4 @@
-// Arithmetic, logic, activations and casts.
+// Arithmetic, logic and casts.
 
 #include "frontend/ops/converters.h"
 
@@ -28,8 +28,8 @@ Value fold(Node& n, std::string_view op) {
 }
 
 /// A formula of several steps, computed in f32 or better and rounded once.
-Converter widely(std::string_view onnx, Value (*formula)(Node&, Value)) {
-  return {onnx, [formula](Node& n) { return cast(formula(n, widened(n.input())), n.input().dtype()); }};
+Converter widely(std::string_view onnx, Value (*formula)(Value)) {
+  return {onnx, [formula](Node& n) { return cast(formula(widened(n.input())), n.input().dtype()); }};
 }
 
 Value power(Node& n) {
@@ -49,27 +49,6 @@ Value expm1(Value x) {
   const Value power = emit("exp", {x});
   const Value small = where(apply("equal", power, 1), x, (power - 1) * (x / emit("log", {power})));
   return where(apply("less", emit("abs", {x}), 1), small, power - 1);
-}
-
-Value elu(Value x, double alpha, double width = 1) {
-  return where(apply("greater", x, 0), x, (emit("exp", {x / width}) - 1) * alpha);
-}
-
-Value swish(Value x, double alpha) { return alpha == 1 ? emit("silu", {x}) : x * emit("sigmoid", {x * alpha}); }
-
-Value gelu(Node& n) {
-  return emit(n.choice("approximate", {"none", "tanh"}) == "tanh" ? "gelu_tanh" : "gelu", {n.input()});
-}
-
-Value hard_sigmoid(Node& n) {
-  const double alpha = n.real("alpha", 0.2), beta = n.real("beta", 0.5);
-  if (std::abs(alpha - 1. / 6) < 1e-7 && beta == 0.5) return emit("hardsigmoid", {n.input()});
-  return clamp(n.input() * alpha + beta, 0, 1);
-}
-
-Value shrink(Node& n, Value x) {
-  const double bias = n.real("bias", 0), lambda = n.real("lambd", 0.5);
-  return where(apply("less", x, -lambda), x + bias, where(apply("greater", x, lambda), x - bias, scalar_like(x, 0)));
 }
 
 Value clip(Node& n) {
@@ -94,6 +73,10 @@ Value convert(Node& n, DType dtype) {
     x = cast(x, DType::F32);
     const Value bits = emit("bitcast", {x}, {{"dtype", DType::U32}}) + (mode == "nearest" ? 1 << 22 : 0);
     x = where(emit("isnan", {x}), x, emit("bitcast", {apply("bit_and", bits, 0xff << 23)}, {{"dtype", DType::F32}}));
+  }
+  if (is_float(x.dtype()) && is_integer(dtype) && packed_bits(dtype) < 8) {
+    // Out of range, the result is undefined. ONNX's reference gives zero.
+    x = where(emit("equal", {clamp_to_range(widened(x), dtype), x}), x, scalar_like(x, 0));
   }
   return converted(x, dtype, n.flag("saturate", true));
 }
@@ -124,23 +107,17 @@ Converters elementwise_converters() {
       unary("Erf", "erf"),
       unary("Exp", "exp"),
       unary("Floor", "floor"),
-      unary("HardSwish", "hardswish"),
       unary("IsNaN", "isnan"),
       unary("Log", "log"),
       unary("Neg", "neg"),
       unary("Not", "not"),
       unary("Reciprocal", "reciprocal"),
-      unary("Relu", "relu"),
       unary("Round", "round"),
-      unary("Sigmoid", "sigmoid"),
       unary("Sign", "sign"),
       unary("Sin", "sin"),
       unary("Sinh", "sinh"),
-      unary("Softplus", "softplus"),
       unary("Sqrt", "sqrt"),
       unary("Tan", "tan"),
-      unary("Tanh", "tanh"),
-      unary("com.microsoft.Gelu", "gelu"),
 
       binary("Add", "add"),
       binary("And", "and"),
@@ -167,36 +144,14 @@ Converters elementwise_converters() {
        [](Node& n) {
          return fold(n, n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shift_left" : "shift_right");
        }},
+      {"com.microsoft.BiasAdd", [](Node& n) { return fold(n, "add"); }},
       {"Pow", power},
       {"Where", [](Node& n) { return where(n.input(0), n.input(1), n.input(2)); }},
       {"Clip", clip},
       {"IsInf", is_inf},
-      widely("Erfc", [](Node&, Value x) { return 1 - emit("erf", {x}); }),  // not standard, but tf2onnx writes it
-      widely("Expm1", [](Node&, Value x) { return expm1(x); }),
-      widely("Log1p", [](Node&, Value x) { return log1p(x); }),
-
-      widely("Celu", [](Node& n, Value x) { return elu(x, n.real("alpha", 1), n.real("alpha", 1)); }),
-      widely("Elu", [](Node& n, Value x) { return elu(x, n.real("alpha", 1)); }),
-      widely("Selu",
-             [](Node& n, Value x) { return elu(x, n.real("alpha", 1.67326319)) * n.real("gamma", 1.05070102); }),
-      widely("Mish", [](Node&, Value x) { return x * emit("tanh", {emit("softplus", {x})}); }),
-      widely("Softsign", [](Node&, Value x) { return x / (emit("abs", {x}) + 1); }),
-      widely("Shrink", shrink),
-      {"Gelu", gelu},
-      {"GeGLU", [](Node& n) { return gelu(n) * n.input(1); }},
-      {"HardSigmoid", hard_sigmoid},
-      {"LeakyRelu",
-       [](Node& n) { return where(apply("less", n.input(), 0), n.input() * n.real("alpha", 0.01), n.input()); }},
-      {"PRelu", [](Node& n) { return where(apply("less", n.input(), 0), n.input() * n.input(1), n.input()); }},
-      {"Swish", [](Node& n) { return swish(n.input(), n.real("alpha", 1)); }},
-      {"SwiGLU", [](Node& n) { return swish(n.input(), n.real("alpha", 1)) * n.input(1); }},
-      {"ThresholdedRelu",
-       [](Node& n) {
-         return where(apply("greater", n.input(), n.real("alpha", 1)), n.input(), scalar_like(n.input(), 0));
-       }},
-      {"com.microsoft.BiasGelu", [](Node& n) { return emit("gelu", {n.input() + n.input(1)}); }},
-      {"com.microsoft.FastGelu", [](Node& n) { return emit("gelu_tanh", {plus(n.input(), n.optional(1))}); }},
-      {"com.microsoft.QuickGelu", [](Node& n) { return swish(n.input(), n.real("alpha", 1.702)); }},
+      widely("Erfc", [](Value x) { return 1 - emit("erf", {x}); }),  // not standard, but tf2onnx writes it
+      widely("Expm1", expm1),
+      widely("Log1p", log1p),
 
       {"Cast", [](Node& n) { return convert(n, n.dtype("to")); }},
       {"CastLike", [](Node& n) { return convert(n, n.input(1).dtype()); }},

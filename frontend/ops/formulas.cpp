@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/error.h"
+#include "runtime/files/tensor_proto.h"
 
 namespace tessel::frontend {
 
@@ -15,6 +16,12 @@ Value apply(std::string_view name, Value x, double number) { return emit(name, {
 Value clamp(Value x, double low, double high) { return apply("minimum", apply("maximum", x, low), high); }
 Value plus(Value x, Value y) { return y ? x + y : x; }
 Value widened(Value x) { return x.dtype() == DType::F64 ? x : cast(x, DType::F32); }
+
+Value clamp_to_range(Value x, DType dtype) {
+  const double values = std::ldexp(1, static_cast<int>(packed_bits(dtype))),
+               lowest = is_signed(dtype) ? -values / 2 : 0;
+  return clamp(x, lowest, lowest + values - 1);
+}
 
 Value converted(Value x, DType dtype, bool saturate) {
   return saturate || x.dtype() == dtype ? cast(x, dtype) : emit("cast", {x}, {{"dtype", dtype}, {"saturate", 0}});
@@ -116,8 +123,18 @@ Value resize_axis(Value x, int64_t axis, int64_t size, double value) {
   return size <= x.dim(axis) ? slice(x, axis, 0, size) : pad(x, axis, 0, size - x.dim(axis), value);
 }
 
+Value gather_elements(Value x, Value indices, int64_t axis) {
+  return emit("gather_elements", {x, indices}, {{"axis", axis}});
+}
+
+Value scatter_along(Value x, Value indices, Value updates, int64_t axis, std::string_view reduction) {
+  Attributes attrs{{"axis", axis}};
+  if (!reduction.empty()) attrs.set({"reduction", reduction});
+  return emit("scatter_elements", {x, broadcast(indices, updates.shape()), updates}, attrs);
+}
+
 Value unpack_bits(Value bytes, int64_t bits) {
-  require(bits == 2 || bits == 4 || bits == 8, "codes of {} bits are not supported", bits);
+  require(bits == 1 || bits == 2 || bits == 4 || bits == 8, "codes of {} bits are not supported", bits);
   if (bits == 8) return bytes;
   const Value shifts = cast(iota(bytes, 8 / bits) * bits, bytes.dtype());
   const Value codes = apply("bit_and", emit("shift_right", {unsqueeze(bytes, -1), shifts}), (1 << bits) - 1);

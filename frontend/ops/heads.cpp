@@ -27,6 +27,18 @@ Value scaled_scores(const Attention& attention) {
   return matmul(widened(attention.q), swap_axes(widened(k), 2, 3)) * attention.scale;
 }
 
+Value scores_after(const Attention& attention, ScoreStep step) {
+  Value scores = scaled_scores(attention);
+  if (step >= ScoreStep::Softcap && attention.softcap != 0)
+    scores = emit("tanh", {scores / attention.softcap}) * attention.softcap;
+  if (step >= ScoreStep::Mask) scores = plus(scores, attention.build_mask());
+  if (step >= ScoreStep::Softmax) {
+    const Value weights = softmax(scores, 3);
+    scores = where(emit("isnan", {weights}), scalar_like(weights, 0), weights);
+  }
+  return cast(scores, attention.q.dtype());
+}
+
 Value rotate(Value x, Value cos, Value sin, bool interleaved) {
   const int64_t width = 2 * cos.dim(-1);
   const Values parts = split(x, 3, {width, x.dim(3) - width});

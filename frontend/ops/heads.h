@@ -20,6 +20,11 @@ Value keys_before(Value lengths, int64_t keys);
 /// The scaled products of queries and keys, as `[B,H,S,T]` in f32 or better.
 Value scaled_scores(const Attention& attention);
 
+/// Numbered as ONNX's `qk_matmul_output_mode`.
+enum class ScoreStep : int64_t { Scale, Softcap, Mask, Softmax };
+/// The scores part of the way through, with the dtype of the queries.
+Value scores_after(const Attention& attention, ScoreStep step);
+
 /// Rotates the leading channels of `x`, which is `[B,H,S,D]`. The tables are `[B or 1,S,pairs]`.
 Value rotate(Value x, Value cos, Value sin, bool interleaved);
 

@@ -5,9 +5,7 @@
 namespace tessel::frontend {
 namespace {
 
-Value gather_elements(Value x, Value indices, int64_t axis) {
-  return emit("gather_elements", {x, indices}, {{"axis", axis}});
-}
+
 
 Value scatter(Node& n, std::string_view op, Attributes attrs) {
   const Value x = n.input(0), indices = n.input(1), updates = n.input(2);
@@ -33,7 +31,7 @@ Value tensor_scatter(Node& n) {
   const bool circular = n.choice("mode", {"linear", "circular"}) == "circular";
   if (!circular) return emit("update_slice", {cache, update, fit(start, {-1})}, {{"axis", axis}});
   const Value index = apply("mod", along(start, 0, update.rank()) + positions(update, axis), cache.dim(axis));
-  return emit("scatter_elements", {cache, broadcast(index, update.shape()), update}, {{"axis", axis}});
+  return scatter_along(cache, index, update, axis);
 }
 
 Value reverse_sequence(Node& n) {

@@ -142,9 +142,15 @@ Value convert_pad(Node& n) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto bounded = [](int64_t pad) { return std::clamp(pad, -kMaxElements, kMaxElements); };
     const int64_t before = bounded(pads[i]), after = bounded(pads[i + axes.size()]);
-    const int64_t cut_before = std::max<int64_t>(-before, 0), cut_after = std::max<int64_t>(-after, 0);
-    x = slice(x, axes[i], cut_before, x.dim(axes[i]) - cut_before - cut_after);
-    x = pad_axis(n, x, axes[i], before + cut_before, after + cut_after);
+    const auto padded = [&](Value part) {
+      return pad_axis(n, part, axes[i], std::max<int64_t>(before, 0), std::max<int64_t>(after, 0));
+    };
+    const auto cut = [&](Value part) {
+      return slice(part, axes[i], std::max<int64_t>(-before, 0),
+                   part.dim(axes[i]) + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0));
+    };
+    // A cut may reach into constant padding; the other modes pad with what the cut leaves.
+    x = n.text("mode", "constant") == "constant" ? cut(padded(x)) : padded(cut(x));
   }
   return x;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "frontend/ops/activations.h"
 #include "frontend/ops/converters.h"
 
 namespace tessel::frontend {
@@ -21,6 +22,14 @@ Value gemm(Node& n) {
   return n.optional(2) && n.real("beta", 1) != 0 ? y + scaled(n.input(2), n.real("beta", 1)) : y;
 }
 
+Value fused_gemm(Node& n) {
+  std::vector<double> parameters;
+  for (std::string_view name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
+    if (n.has(name)) parameters.push_back(n.real(name));
+  }
+  return activation(n.text("activation"), parameters)(gemm(n));
+}
+
 Value fused_matmul(Node& n) {
   const auto operand = [&](Value x, std::string_view batch_flag, std::string_view flag) {
     return transposed_if(n.flag(flag), n.flag(batch_flag) ? move_axis(x, 0, -2) : x);
@@ -35,6 +44,25 @@ Value grouped_matmul(Node& n) {
   require_rank(groups, 2);
   Value all = swap_axes(matmul(n.input(0), transposed_if(n.flag("transB"), n.input(1))), 0, 1);
   return emit("gather_nd", {plus(all, n.optional(3)), unsqueeze(groups, -1)}, {{"batch_dims", 1}});
+}
+
+/// Gaussian elimination with partial pivoting, one column at a time.
+Value determinant(Node& n) {
+  Value rest = widened(n.input());
+  require(rest.dim(-1) == rest.dim(-2), "{} does not hold square matrices", rest.type());
+  const int64_t rows = rest.rank() - 2;
+  const Shape batch(rest.shape().begin(), rest.shape().begin() + rows);
+  Value result = filled(rest, batch, 1);
+  for (int64_t size = unrolled(rest.dim(-1)); size > 0; --size) {
+    const Value best = emit("argmax", {emit("abs", {slice(rest, -1, 0, 1)})}, {{"axis", rows}});
+    const Value first = slice(rest, rows, 0, 1), row = gather_elements(rest, broadcast(best, first.shape()), rows);
+    const Value pivot = slice(row, -1, 0, 1);
+    result = result * reshape(where(apply("equal", best, 0), pivot, -pivot), batch);
+    const Value others = slice(where(emit("equal", {positions(rest, rows), best}), first, rest), rows, 1, size - 1);
+    const Value divisor = where(apply("equal", pivot, 0), scalar_like(pivot, 1), pivot);
+    rest = slice(others - slice(others, -1, 0, 1) / divisor * row, -1, 1, size - 1);
+  }
+  return cast(result, n.input().dtype());
 }
 
 /// An operand of Einsum, with a letter for each axis. The axes of an ellipsis are the digits from the last one back.
@@ -137,10 +165,12 @@ Value einsum(Node& n) {
 
 Converters product_converters() {
   return {
+      {"Det", determinant},
       {"Einsum", einsum},
       {"Gemm", gemm},
       {"GroupedMatMul", grouped_matmul},
       {"MatMul", [](Node& n) { return product(n.input(0), n.input(1)); }},
+      {"com.microsoft.FusedGemm", fused_gemm},
       {"com.microsoft.FusedMatMul", fused_matmul},
   };
 }

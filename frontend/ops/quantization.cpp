@@ -1,30 +1,27 @@
 // Quantised ops as arithmetic on floats. What they do to weights is constant, so later stages fold it.
 
+#include "frontend/ops/quantization.h"
 #include "frontend/ops/converters.h"
 #include "frontend/ops/window.h"
 
 namespace tessel::frontend {
-namespace {
 
 Value f32(Value x) { return x ? cast(x, DType::F32) : x; }
 Value centred(Value x, Value zero) { return zero ? f32(x) - f32(zero) : f32(x); }
 
-/// A scale or zero point, given for the whole tensor, along an axis or by blocks, in a shape that broadcasts to `x`.
-Value spread(Value parameter, Value x, int64_t axis, int64_t block = 0) {
+Value spread(Value parameter, Value x, int64_t axis, int64_t block) {
   if (!parameter) return parameter;
   if (parameter.elements() == 1) return reshape(parameter, {});
   if (block > 0) return slice(repeat_each(parameter, axis, block), axis, 0, x.dim(axis));
   return parameter.rank() == 1 ? along(parameter, axis, x.rank()) : parameter;
 }
 
-/// Rounds and saturates a value that has been divided by its scale.
-Value quantized(Value x, Value zero, DType dtype, bool saturate = true) {
+Value quantized(Value x, Value zero, DType dtype, bool saturate) {
   if (is_float(dtype)) return converted(plus(f32(x), f32(zero)), dtype, saturate);
-  const double codes =
-      std::ldexp(1, packed_bits(dtype) ? packed_bits(dtype) : 8 * static_cast<int>(element_bytes(dtype)));
-  const double lowest = is_signed(dtype) ? -codes / 2 : 0;
-  return cast(clamp(plus(emit("round", {f32(x)}), f32(zero)), lowest, lowest + codes - 1), dtype);
+  return cast(clamp_to_range(plus(emit("round", {f32(x)}), f32(zero)), dtype), dtype);
 }
+
+namespace {
 
 Value parameter(Node& n, size_t input) {
   return spread(n.optional(input), n.input(), n.integer("axis", 1), n.integer("block_size", 0));
@@ -83,45 +80,6 @@ Value conv_integer(Node& n) {
   });
 }
 
-/// The QLinear ops give each operand as codes, scale and zero point in a row, then the result's scale and zero point.
-Value operand(Node& n, size_t first) {
-  return centred(n.input(first), n.optional(first + 2)) * f32(n.input(first + 1));
-}
-
-Value requantized(Node& n, Value y, size_t scale) {
-  const Value zero = n.optional(scale + 1);
-  return quantized(y / f32(n.input(scale)), zero, zero ? zero.dtype() : n.input().dtype());
-}
-
-Value qlinear_matmul(Node& n) {
-  const Value a = n.input(0);
-  const Value sums = product(centred(a, spread(n.optional(2), a, -2)), centred(n.input(3), n.optional(5)));
-  return requantized(n, sums * (f32(spread(n.input(1), a, -2)) * f32(n.input(4))), 6);
-}
-
-Value qlinear_conv(Node& n) {
-  const Value weight = centred(n.input(3), spread(n.optional(5), n.input(3), 0));
-  const Value sums = convolve(n, centred(n.input(0), n.optional(2)), weight, f32(n.optional(8)));
-  return requantized(n, sums * (n.input(1) * spread(n.input(4), sums, 1)), 6);
-}
-
-Value qlinear_gemm(Node& n) {
-  const auto oriented = [&](size_t i, std::string_view flag) {
-    return n.flag(flag) ? swap_axes(n.input(i), 0, 1) : n.input(i);
-  };
-  const Value sums =
-      matmul(centred(oriented(0, "transA"), n.optional(2)), centred(oriented(3, "transB"), n.optional(5)));
-  const Value y = plus(sums, f32(n.optional(6))) * (n.input(1) * n.input(4) * n.real("alpha", 1));
-  return n.optional(7) ? requantized(n, y, 7) : y;
-}
-
-Value qlinear_global_average_pool(Node& n) {
-  const Value x = operand(n, 0);
-  require(x.rank() >= 3, "{} has no spatial axes", x.type());
-  const int64_t first = n.flag("channels_last") ? 1 : 2;
-  return requantized(n, reduce("mean", x, int_range(first, first + x.rank() - 2)), 3);
-}
-
 Value scaled_product(Value a, Value a_scale, Value a_zero, Value b, Value b_scale, Value b_zero, Value bias) {
   return plus(cast(product(centred(a, a_zero), centred(b, b_zero)) * (f32(a_scale) * f32(b_scale)), b_scale.dtype()),
               bias);
@@ -146,7 +104,7 @@ Value block_dequantized(Value codes, Value scales, Value zeros, int64_t axis, in
 }
 
 Value matmul_n_bits(Node& n) {
-  require(!n.optional(4), "g_idx is not supported");
+  require(!n.optional(4) && !n.flag("weight_prepacked"), "g_idx and weight_prepacked are not supported");
   const int64_t rows = n.count("N"), bits = n.count("bits", 4);
   const Value codes = unpack_bits(fit(n.input(1), {rows, -1}), bits), scales = fit(n.input(2), {rows, -1});
   Value zeros = n.optional(3) ? fit(n.input(3), {rows, -1}) : scalar_like(scales, 1 << (bits - 1));
@@ -174,19 +132,12 @@ Converters quantization_converters() {
       {"DequantizeLinear", dequantize_linear},
       {"DynamicQuantizeLinear", [](Node& n) { return dynamically_quantized(n.input()); }},
       {"MatMulInteger", matmul_integer},
-      {"QLinearConv", qlinear_conv},
-      {"QLinearMatMul", qlinear_matmul},
       {"QuantizeLinear", quantize_linear},
       {"com.microsoft.DequantizeLinear", dequantize_linear},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
       {"com.microsoft.GatherBlockQuantized", gather_block_quantized},
       {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
       {"com.microsoft.MatMulNBits", matmul_n_bits},
-      {"com.microsoft.QGemm", qlinear_gemm},
-      {"com.microsoft.QLinearAdd", [](Node& n) { return requantized(n, operand(n, 0) + operand(n, 3), 6); }},
-      {"com.microsoft.QLinearGlobalAveragePool", qlinear_global_average_pool},
-      {"com.microsoft.QLinearMul", [](Node& n) { return requantized(n, operand(n, 0) * operand(n, 3), 6); }},
-      {"com.microsoft.QLinearSigmoid", [](Node& n) { return requantized(n, emit("sigmoid", {operand(n, 0)}), 3); }},
       {"com.microsoft.QuantizeLinear", quantize_linear},
   };
 }

@@ -1,34 +1,33 @@
 // Recurrences, unrolled over their static length.
 
+#include "frontend/ops/activations.h"
 #include "frontend/ops/converters.h"
-#include "frontend/ops/heads.h"
 
 namespace tessel::frontend {
 namespace {
 
-using Activation = std::function<Value(Value)>;
-
-/// The node's activations for one direction, which clip their argument first.
+/// The node's activations for one direction. Their parameters are listed for just those that have one.
 std::vector<Activation> activations(Node& n, int64_t direction, const std::vector<std::string>& defaults) {
   const std::vector<std::string> names = n.texts("activations");
-  const double clip = n.real("clip", 0);
-  std::vector<Activation> functions;
-  for (size_t i = 0; i < defaults.size(); ++i) {
-    const size_t index = direction * defaults.size() + i;
-    std::string op = index < names.size() ? names[index] : defaults[i];
-    for (char& letter : op) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-    require(op == "sigmoid" || op == "tanh" || op == "relu" || op == "softplus", "the activation {} is not supported",
-            op);
-    functions.emplace_back([=](Value x) { return emit(op, {clip > 0 ? clamp(x, -clip, clip) : x}); });
+  const std::vector<double> alphas = n.reals("activation_alpha"), betas = n.reals("activation_beta");
+  auto alpha = alphas.begin(), beta = betas.begin();
+  std::vector<Activation> all;
+  for (size_t i = 0; i < (direction + 1) * defaults.size(); ++i) {
+    Activation& function = all.emplace_back(activation(i < names.size() ? names[i] : defaults[i % defaults.size()]));
+    if (!function.alpha.attribute.empty() && alpha != alphas.end()) function.alpha.value = *alpha++;
+    if (!function.beta.attribute.empty() && beta != betas.end()) function.beta.value = *beta++;
   }
-  return functions;
+  return {all.end() - std::ssize(defaults), all.end()};
 }
 
 /// One direction of a layer. `recurrent` is `[hidden, gates*hidden]`.
 struct Cell {
   int64_t hidden;
   Value recurrent, recurrent_bias, peepholes;
-  std::vector<Activation> f;
+  std::vector<Activation> functions;
+  double clip;
+
+  Value f(size_t index, Value x) const { return functions[index](clip > 0 ? clamp(x, -clip, clip) : x); }
 
   Value gate(Value all, int64_t index, int64_t count = 1) const {
     return slice(all, -1, index * hidden, count * hidden);
@@ -44,24 +43,24 @@ struct Cell {
 using Step = Values (*)(Node&, const Cell&, Value x, const Values& state);
 
 Values rnn_step(Node&, const Cell& cell, Value x, const Values& state) {
-  return {cell.f[0](x + cell.feedback(state[0], 0))};
+  return {cell.f(0, x + cell.feedback(state[0], 0))};
 }
 
 Values gru_step(Node& n, const Cell& cell, Value x, const Values& state) {
-  const Value h = state[0], gates = cell.f[0](cell.gate(x, 0, 2) + cell.feedback(h, 0, 2));
+  const Value h = state[0], gates = cell.f(0, cell.gate(x, 0, 2) + cell.feedback(h, 0, 2));
   const Value update = cell.gate(gates, 0), reset = cell.gate(gates, 1);
   const Value memory = n.flag("linear_before_reset") ? reset * cell.feedback(h, 2) : cell.feedback(reset * h, 2);
-  return {(1 - update) * cell.f[1](cell.gate(x, 2) + memory) + update * h};
+  return {(1 - update) * cell.f(1, cell.gate(x, 2) + memory) + update * h};
 }
 
 Values lstm_step(Node& n, const Cell& cell, Value x, const Values& state) {
   const Value gates = x + cell.feedback(state[0], 0, 4);
   const auto open = [&](int64_t index, Value c) {
-    return cell.f[0](plus(cell.gate(gates, index), cell.peepholes ? cell.gate(cell.peepholes, index) * c : Value()));
+    return cell.f(0, plus(cell.gate(gates, index), cell.peepholes ? cell.gate(cell.peepholes, index) * c : Value()));
   };
   const Value input = open(0, state[1]), forget = n.flag("input_forget") ? 1 - input : open(2, state[1]);
-  const Value c = forget * state[1] + input * cell.f[1](cell.gate(gates, 3));
-  return {open(1, c) * cell.f[2](c), c};
+  const Value c = forget * state[1] + input * cell.f(1, cell.gate(gates, 3));
+  return {open(1, c) * cell.functions[2](c), c};
 }
 
 struct Layer {
@@ -76,7 +75,8 @@ Values run_direction(Node& n, const Layer& layer, Value x, int64_t direction, bo
   const Value weight = swap_axes(pick(n.input(1), 0, direction), 0, 1),
               recurrent = swap_axes(pick(n.input(2), 0, direction), 0, 1);
   const Values biases = own(3) ? split(own(3), 0, {weight.dim(1), weight.dim(1)}) : Values(2);
-  const Cell cell{recurrent.dim(0), recurrent, biases[1], own(7), activations(n, direction, layer.activations)};
+  const Cell cell{recurrent.dim(0), recurrent, biases[1], own(7), activations(n, direction, layer.activations),
+                  n.real("clip", 0)};
   const Value projected = plus(matmul(x, weight), biases[0]);
 
   Values state;

@@ -29,8 +29,8 @@ Taps cubic_taps(Value position) {
 }
 
 /// Samples `image`, which is `[N,C,sizes...]`, with taps of shape `[N,P]` for each spatial axis, and gives `[N,C,P]`.
-/// Pixels outside the image are zero.
-Value sample(Value image, const std::vector<Taps>& axes) {
+/// Pixels outside the image are zero. `combine` is the binary op that joins the weighted pixels.
+Value sample(Value image, const std::vector<Taps>& axes, std::string_view combine = "add") {
   Taps corners{{}};  // with flat indices for positions
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     const double size = image.dim(2 + i);
@@ -48,7 +48,8 @@ Value sample(Value image, const std::vector<Taps>& axes) {
   Value sum;
   for (const Tap& corner : corners) {
     const Value index = broadcast(unsqueeze(corner.position, 1), {image.dim(0), image.dim(1), corner.position.dim(1)});
-    sum = plus(emit("gather_elements", {pixels, index}, {{"axis", 2}}) * unsqueeze(corner.weight, 1), sum);
+    const Value term = gather_elements(pixels, index, 2) * unsqueeze(corner.weight, 1);
+    sum = sum ? emit(combine, {sum, term}) : term;
   }
   return sum;
 }
@@ -105,8 +106,39 @@ Value deform_conv(Node& n) {
   return cast(plus(regroup(y, 1, 3, {-1}), n.optional(3) ? along(n.input(3), 1, x.rank()) : Value()), x.dtype());
 }
 
+/// The images count as one more spatial axis, which is sampled at [region, row, its sample, column, its sample].
+Value roi_align(Node& n) {
+  const Value x = n.input(0);
+  require_rank(x, 4);
+  require(n.integer("sampling_ratio", 0) > 0, "without a sampling_ratio, the number of samples depends on the data");
+  const int64_t samples = n.count("sampling_ratio");
+  const Shape grid{n.input(1).dim(0), n.count("output_height", 1), samples, n.count("output_width", 1), samples};
+  const auto flat = [&](Value part) { return fit(broadcast(part, grid), {1, -1}); };
+  const bool centred = n.text("coordinate_transformation_mode", n.opset() < 16 ? "" : "half_pixel") == "half_pixel";
+  const Value boxes = widened(n.input(1)) * n.real("spatial_scale", 1) - (centred ? 0.5 : 0);
+
+  const Value image = flat(along(cast(n.input(2), boxes.dtype()), 0, 5));
+  std::vector<Taps> axes{{{image, scalar_like(image, 1)}}};
+  for (int64_t i : {0, 1}) {
+    const Value start = along(pick(boxes, 1, 1 - i), 0, 5), span = along(pick(boxes, 1, 3 - i), 0, 5) - start;
+    const int64_t count = grid[1 + 2 * i] * samples, size = x.dim(2 + i);
+    const Value steps = regroup(along(iota(x, count), 1 + 2 * i, 4), 1 + 2 * i, 2 + 2 * i, {-1, samples});
+    const Value position =
+        flat(start + (cast(steps, span.dtype()) + 0.5) * (centred ? span : apply("maximum", span, 1)) / count);
+    const Value near = emit("equal", {clamp(position, -1, size), position});
+    for (Tap& tap : axes.emplace_back(linear_taps(clamp(position, 0, size - 1))))
+      tap.weight = tap.weight * cast(near, span.dtype());
+  }
+  const bool average = n.choice("mode", {"avg", "max"}) == "avg";
+  const Value values = regroup(sample(unsqueeze(swap_axes(x, 0, 1), 0), axes, average ? "add" : "maximum"), 2, 3, grid);
+  const Value bins = reshape(reduce(average ? "mean" : "max", values, {4, 6}), {x.dim(1), grid[0], grid[1], grid[3]});
+  return cast(swap_axes(bins, 0, 1), x.dtype());
+}
+
 }  // namespace
 
-Converters sampling_converters() { return {{"DeformConv", deform_conv}, {"GridSample", grid_sample}}; }
+Converters sampling_converters() {
+  return {{"RoiAlign", roi_align}, {"DeformConv", deform_conv}, {"GridSample", grid_sample}};
+}
 
 }  // namespace tessel::frontend

@@ -67,6 +67,19 @@ Value stft(Node& n) {
   return cast(fourier(frames, length, n.flag("onesided", true) ? length / 2 + 1 : length, false), signal.dtype());
 }
 
+/// One triangle for each band, over the bins of a one-sided transform.
+Value mel_weight_matrix(Node& n) {
+  const int64_t bands = n.constant_integer(0), length = n.constant_integer(1);
+  const auto mel = [&](size_t input) { return std::log1p(n.constant_real(input) / 700); };
+  const Value steps = cast(iota(n.input(), unrolled(bands) + 2), DType::F64);
+  const Value hertz = (emit("exp", {steps * ((mel(4) - mel(3)) / (bands + 2)) + mel(3)}) - 1) * 700;
+  const Value edges = emit("floor", {hertz * (length + 1.0) / n.constant_real(2)});
+  const Value bin = unsqueeze(cast(iota(edges, length / 2 + 1), DType::F64), 1), peak = slice(edges, 0, 1, bands);
+  const Value foot = where(emit("less", {bin, peak}), slice(edges, 0, 0, bands), slice(edges, 0, 2, bands));
+  const Value slope = 1 - emit("abs", {bin - peak}) / apply("maximum", emit("abs", {foot - peak}), 1);
+  return cast(apply("maximum", slope, 0), n.dtype("output_datatype", DType::F32));
+}
+
 }  // namespace
 
 Converters signal_converters() {
@@ -75,6 +88,7 @@ Converters signal_converters() {
       {"HammingWindow", hamming_window},
       {"HannWindow", [](Node& n) { return cosine_window(n, 0.5, 0.5); }},
       {"DFT", dft},
+      {"MelWeightMatrix", mel_weight_matrix},
       {"STFT", stft},
   };
 }

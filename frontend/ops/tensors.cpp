@@ -19,8 +19,8 @@ Value constant(Node& n) {
     const std::vector<double> values = n.reals("value_floats");
     return builder.constant(Tensor::from_reals(DType::F32, {std::ssize(values)}, values));
   }
-  require(n.has("value"), "strings and sparse tensors are not supported");
-  return n.tensor("value");
+  require(n.has("value") || n.has("sparse_value"), "strings are not supported");
+  return n.tensor(n.has("value") ? "value" : "sparse_value");
 }
 
 Value constant_of_shape(Node& n) {

@@ -48,4 +48,23 @@ Value convolve(const Node& n, Value x, Value weight, Value bias) {
   return emit("conv", {x, weight, bias}, window.attributes().with({"groups", n.count("group", 1)}));
 }
 
+Attributes pool_attributes(const Node& n, const Window& window) {
+  const bool explicit_pads = n.text("auto_pad", "NOTSET") == "NOTSET";
+  return window.attributes().with({"kernel", window.kernel}).with({"ceil_mode", n.flag("ceil_mode") && explicit_pads});
+}
+
+Value average_pool(const Node& n, Value x) {
+  Window window(n, spatial_shape(x), n.ints("kernel_shape"));
+  const bool count_pads = n.flag("count_include_pad");
+  const Value y = emit("avg_pool", {x}, pool_attributes(n, window).with({"count_pads", count_pads}));
+  // With ceil_mode, the last window may hang over the padding. PyTorch and ONNX Runtime do not count that part, and
+  // ONNX's reference does. We follow PyTorch in every pool that it can export, which is any without dilations.
+  if (!count_pads || window.dilations == Ints(window.rank(), 1)) return y;
+  for (int64_t i = 0; i < std::ssize(window.after); ++i) {
+    const int64_t reach = (y.dim(2 + i) - 1) * window.strides[i] + window.span(i) - window.before[i];
+    window.after[i] = std::max<int64_t>(reach - x.dim(2 + i), 0);
+  }
+  return emit("avg_pool", {x}, y.op()->attrs.with({"pads_after", window.after}).with({"ceil_mode", 0}));
+}
+
 }  // namespace tessel::frontend

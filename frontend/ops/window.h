@@ -26,4 +26,7 @@ Shape spatial_shape(Value x);
 /// The convolution that the node's attributes describe.
 Value convolve(const Node& n, Value x, Value weight, Value bias);
 
+Attributes pool_attributes(const Node& n, const Window& window);
+Value average_pool(const Node& n, Value x);
+
 }  // namespace tessel::frontend

@@ -4,10 +4,12 @@
 #include <cstring>
 
 #include "runtime/core/error.h"
+#include "runtime/files/protobuf.h"
 
 namespace tessel {
 namespace {
 
+using namespace protobuf;
 using enum DType;
 constexpr std::nullopt_t kNone = std::nullopt;
 // Indexed by `TensorProto.DataType`.
@@ -15,7 +17,7 @@ constexpr auto kOnnxTypes = std::to_array<std::optional<DType>>(
     {kNone, F32,   U8,   I8,       U16,        I16,    I32,        I64, kNone, Bool,   F16,    F64, U32, U64,
      kNone, kNone, BF16, F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, U4,  I4,    F4E2M1, F8E8M0, U2,  I2});
 
-enum Field : uint8_t {
+enum FieldNumber : uint8_t {
   kDims = 1,
   kDataType = 2,
   kFloatData = 4,
@@ -27,56 +29,8 @@ enum Field : uint8_t {
   kUint64Data = 11,
   kExternalData = 13,
 };
-enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
-int64_t packed_bits(DType dtype) {
-  if (dtype == I4 || dtype == U4 || dtype == F4E2M1) return 4;
-  return dtype == I2 || dtype == U2 ? 2 : 8 * element_bytes(dtype);
-}
-
-std::string_view take(std::string_view& bytes, uint64_t count) {
-  require(count <= bytes.size(), "it ends in the middle of a field");
-  const std::string_view taken = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return taken;
-}
-
-uint64_t take_varint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const auto byte = static_cast<uint8_t>(take(bytes, 1)[0]);
-    value |= uint64_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) return value;
-  }
-  fail("a number in it is too long");
-}
-
-/// A field's content. One number looks like a packed list of one, so callers need not tell them apart.
-std::string_view take_payload(std::string_view& bytes, uint64_t wire_type) {
-  if (wire_type == kBytes) return take(bytes, take_varint(bytes));
-  if (wire_type == kFixed32 || wire_type == kFixed64) return take(bytes, wire_type == kFixed32 ? 4 : 8);
-  require(wire_type == kVarint, "it is not a protobuf message");
-  std::string_view rest = bytes;
-  take_varint(rest);
-  return take(bytes, bytes.size() - rest.size());
-}
-
-void append_varint(std::string& bytes, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
-}
-
-void append_field(std::string& bytes, Field field, WireType wire_type, uint64_t value_or_length) {
-  append_varint(bytes, field * 8U + wire_type);
-  append_varint(bytes, value_or_length);
-}
-
-}  // namespace
-
-std::optional<DType> dtype_from_onnx(int64_t data_type) {
-  return data_type >= 0 && data_type < std::ssize(kOnnxTypes) ? kOnnxTypes[data_type] : kNone;
-}
-
+/// From `raw_data`, in which elements narrower than a byte share one, lowest bits first.
 Tensor unpack_elements(DType dtype, const Shape& shape, std::string_view raw) {
   check_shape(shape);
   const int64_t bits = packed_bits(dtype);
@@ -98,6 +52,23 @@ Tensor unpack_elements(DType dtype, const Shape& shape, std::string_view raw) {
   return tensor;
 }
 
+}  // namespace
+
+std::optional<DType> dtype_from_onnx(int64_t data_type) {
+  return data_type >= 0 && data_type < std::ssize(kOnnxTypes) ? kOnnxTypes[data_type] : kNone;
+}
+
+int onnx_data_type(DType dtype) {
+  const auto* found = std::ranges::find(kOnnxTypes, dtype);
+  require(found != kOnnxTypes.end(), "an ONNX tensor cannot hold {}", dtype);
+  return static_cast<int>(found - kOnnxTypes.begin());
+}
+
+int64_t packed_bits(DType dtype) {
+  if (dtype == I4 || dtype == U4 || dtype == F4E2M1) return 4;
+  return dtype == I2 || dtype == U2 ? 2 : 8 * element_bytes(dtype);
+}
+
 NamedTensor decode_tensor_proto(std::string_view bytes) {
   std::string name;
   Shape shape;
@@ -106,9 +77,8 @@ NamedTensor decode_tensor_proto(std::string_view bytes) {
   std::string typed;    // the elements of the typed fields, laid out like `raw`
   std::string varints;  // their width depends on the data type, which may come later
   while (!bytes.empty()) {
-    const uint64_t key = take_varint(bytes);
-    std::string_view payload = take_payload(bytes, key & 7);
-    switch (key >> 3) {
+    auto [number, payload] = take_field(bytes);
+    switch (number) {
       case kDims:
         while (!payload.empty()) shape.push_back(static_cast<int64_t>(take_varint(payload)));
         break;
@@ -135,17 +105,13 @@ NamedTensor decode_tensor_proto(std::string_view bytes) {
 }
 
 std::string encode_tensor_proto(std::string_view name, const Tensor& tensor) {
-  const auto* data_type = std::ranges::find(kOnnxTypes, tensor.dtype());
-  require(data_type != kOnnxTypes.end(), "an ONNX tensor cannot hold {}", tensor.dtype());
   const int64_t bits = packed_bits(tensor.dtype());
   const int64_t size = ceil_div(tensor.elements() * bits, 8);
 
   std::string bytes;
-  for (int64_t dim : tensor.shape()) append_field(bytes, kDims, kVarint, dim);
-  append_field(bytes, kDataType, kVarint, data_type - kOnnxTypes.begin());
-  append_field(bytes, kName, kBytes, name.size());
-  bytes += name;
-  append_field(bytes, kRawData, kBytes, size);
+  for (int64_t dim : tensor.shape()) bytes += field_head(kDims, kVarint, dim);
+  bytes += field_head(kDataType, kVarint, onnx_data_type(tensor.dtype())) + bytes_field(kName, name) +
+           field_head(kRawData, kBytes, size);
   if (bits >= 8) return std::move(bytes.append(tensor.data<char>(), size));
 
   std::vector<uint8_t> packed(size);

@@ -1,5 +1,6 @@
 // Identities of elementwise ops. Division by a constant is left alone: floor(x / 49) is not floor(x * (1 / 49)).
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/ir/pattern.h"
@@ -23,6 +24,15 @@ Value skip_cast(const Match& m) {
   const bool exact = holds_exactly(through, from) &&
                      (is_float(from) || !is_float(through) || !is_integer(to) || holds_exactly(to, from));
   return exact || keeps_zeros_apart ? emit("cast", {m[x]}, m.root().op()->attrs) : Value();
+}
+
+/// The sum in a log-softmax is often just above 1, where 16 bits lose what its logarithm depends on. One that only
+/// leads to a softmax stays as it is, to be fused.
+Value widen_log_softmax(const Match& m) {
+  const auto exponentiates = [](const Op* user) { return user->is("exp"); };
+  if (element_bytes(m[x].dtype()) != 2 || std::ranges::any_of(m.root().users(), exponentiates)) return {};
+  const Value sum = reduce("sum", emit("exp", {cast(m[x], DType::F32)}), m[y].op()->attrs.ints("axes"));
+  return m[x] - cast(emit("log", {sum}), m[x].dtype());
 }
 
 /// `cast(x) == 0` and its like, where `x` is already a truth value.
@@ -54,6 +64,7 @@ Rules algebra_rules() {
       for_floats("one-over", 1 / x, op("reciprocal", x)),
       equation("one-over-root", op("reciprocal", op("sqrt", x)), op("rsqrt", x)),
 
+      rule("wide-log-softmax", x - op("log", y.is(op("reduce_sum", op("exp", x)))), widen_log_softmax),
       rule("outer-product", op("matmul", x, y),
            [](const Match& m) { return m[x].dim(-1) == 1 && m.root().op()->attrs.empty() ? m[x] * m[y] : Value(); }),
 
