@@ -15,7 +15,30 @@ int64_t opset_of(const NodeDef& node, const Opsets& opsets) {
   return found == opsets.end() ? kLastOpset : found->second;
 }
 
-}  // namespace
+void check_size(int64_t nodes) {
+  require(nodes <= kMaxNodes, "once unrolled and inlined, the model exceeds the limit of {} ops", kMaxNodes);
+}
+
+/// Graphs that nest too deeply count as empty here: converting them fails.
+int64_t inlined_size(const Model& model, const Graph& graph, int depth, std::map<const Graph*, int64_t>& known) {
+  const auto [size, is_new] = known.try_emplace(&graph, 0);
+  if (!is_new || depth > kMaxNesting) return size->second;
+  int64_t nodes = std::ssize(graph.nodes);
+  for (const NodeDef& node : graph.nodes) {
+    std::vector<const Graph*> inner = node.subgraphs();
+    if (const auto local = model.functions.find(node.op()); local != model.functions.end()) inner.push_back(&local->second.body);
+    for (const Graph* body : inner) nodes += inlined_size(model, *body, depth + 1, known);
+    check_size(nodes);
+  }
+  return size->second = nodes;
+}
+
+} // namespace
+
+void check_inlined_size(const Model& model) {
+  std::map<const Graph*, int64_t> known;
+  inlined_size(model, model.graph, 0, known);
+}
 
 Items Scope::convert() {
   require(++import_.depth <= kMaxNesting, "subgraphs and function calls nest deeper than the limit of {}", kMaxNesting);
@@ -47,9 +70,9 @@ Items Scope::convert_node(const NodeDef& def) {
   Items inputs;
   for (const std::string& name : def.inputs) inputs.push_back(name.empty() ? Item() : lookup(name));
   const int64_t values = !inputs.empty() && inputs[0].tensor ? inputs[0].tensor.block().function().value_count() : 0;
-  require(std::max(++import_.nodes, values) <= kMaxNodes, "the unrolled model exceeds the limit of {} ops", kMaxNodes);
+  check_size(std::max(++import_.nodes, values));
 
-  const std::string op = def.op();
+const std::string op = def.op();
   const int64_t opset = opset_of(def, call_.opsets);
   if (const Converter* converter = find_converter(op)) {
     Node node(*this, def, std::move(inputs), opset);

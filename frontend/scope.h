@@ -8,7 +8,7 @@
 namespace tessel::frontend {
 
 /// The most nodes that one import converts, and the most values that it makes, counting every unrolled copy.
-inline constexpr int64_t kMaxNodes = 2'000'000;
+inline constexpr int64_t kMaxNodes = 1'000'000;
 
 /// What all graphs of one model share while they are converted into one block.
 struct Import {
@@ -56,6 +56,9 @@ class Scope {
   Scope* outer_;
   std::unordered_map<std::string_view, Item> items_;
 };
+
+/// Refuses at once a model whose calls alone, once inlined, would be beyond `kMaxNodes`.
+void check_inlined_size(const Model& model);
 
 /// The ops that the model uses and Tessel lacks, each with the nodes that use it.
 ByName<std::vector<std::string>> unsupported_ops(const Model& model);

@@ -4,8 +4,6 @@
 
 #include "compiler/ir/text.h"
 #include "frontend/inputs.h"
-#include "frontend/onnx/function_bodies.h"
-#include "frontend/ops/converters.h"
 #include "frontend/scope.h"
 
 namespace tessel {
@@ -43,11 +41,6 @@ std::string format_as(const ModelSummary& summary) {
   return text + fmt::format("flags needed, with your sizes in place of each 1: {}\n", fmt::join(summary.flags, " "));
 }
 
-std::map<std::string, bool> supported_ops() {
-  std::map<std::string, bool> ops;
-  for (const auto& [op, _] : all_converters()) ops.emplace(op, false);
-  for (const std::string& op : standard_function_names()) ops.emplace(op, true);
-  return ops;
-}
+
 
 }  // namespace tessel

@@ -27,7 +27,6 @@ ModelSummary summarize_onnx(const std::string& path);
 
 std::string format_as(const ModelSummary& summary);
 
-/// Every ONNX op that can be imported, and whether through ONNX's own function body rather than a converter.
-std::map<std::string, bool> supported_ops();
+
 
 }  // namespace tessel

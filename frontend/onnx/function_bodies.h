@@ -12,7 +12,6 @@ bool has_standard_function(const NodeDef& node, int64_t opset);
 /// The body for a node whose attributes hold no references. `input_types` is null where an input is absent.
 FunctionDef standard_function(const NodeDef& node, int64_t opset, OperandTypes input_types);
 
-/// The ops of the default domain that have a body.
-std::vector<std::string> standard_function_names();
+
 
 }  // namespace tessel::frontend

@@ -271,12 +271,6 @@ FunctionDef standard_function(const NodeDef& node, int64_t opset, OperandTypes i
   return function;
 }
 
-std::vector<std::string> standard_function_names() {
-  std::vector<std::string> names;
-  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
-    if (schema.domain().empty() && has_body(schema)) names.push_back(schema.Name());
-  }
-  return names;
-}
+
 
 }  // namespace tessel::frontend

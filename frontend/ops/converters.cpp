@@ -2,7 +2,7 @@
 
 namespace tessel::frontend {
 
-const std::map<std::string_view, Converter>& all_converters() {
+const Converter* find_converter(std::string_view op) {
   static const auto table = [] {
     std::map<std::string_view, Converter> rows;
     for (auto family :
@@ -16,12 +16,8 @@ const std::map<std::string_view, Converter>& all_converters() {
     }
     return rows;
   }();
-  return table;
-}
-
-const Converter* find_converter(std::string_view op) {
-  const auto found = all_converters().find(op);
-  return found == all_converters().end() ? nullptr : &found->second;
+  const auto found = table.find(op);
+return found == table.end() ? nullptr : &found->second;
 }
 
 }  // namespace tessel::frontend

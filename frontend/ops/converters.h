@@ -38,7 +38,7 @@ Converters sequence_converters();
 Converters signal_converters();
 Converters tensor_converters();
 
-const std::map<std::string_view, Converter>& all_converters();
+
 /// Null if there is none.
 const Converter* find_converter(std::string_view op);
 

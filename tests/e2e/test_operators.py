@@ -1,0 +1,94 @@
+"""Single ops against ONNX Runtime: its own ops, older opsets, and what ONNX's node tests leave out."""
+
+import numpy as np
+import pytest
+from harness import compile_model, reference, relative_error
+from small_models import codes, node, real, stored
+from onnx.reference import ReferenceEvaluator
+from ort_samples import ORT_SAMPLES
+
+
+def scales(*values):
+    return stored(values, np.float32)
+
+
+def recurrent(op, gates, *more, **attributes):
+    parameters = real(2, 4 * gates, 3), real(2, 4 * gates, 4), real(2, 8 * gates)
+    return node(op, real(5, 2, 3), *parameters, *more, outputs="y h", hidden_size=4, direction="bidirectional", **attributes)
+
+
+def attention(*more, queries=3, **attributes):
+    return node("Attention", real(2, 4, queries, 8), real(2, 2, 3, 8), real(2, 2, 3, 8), *more, **attributes)
+
+
+OLDER_OPSETS = [
+    node("Softmax", real(2, 3, 4), version=11),
+    node("LogSoftmax", real(2, 3, 4), version=7, axis=1),
+    node("Hardmax", real(2, 3, 4), version=11),
+    node("Clip", real(8), version=9, min=-0.5),
+    node("Slice", real(4, 5), version=9, starts=[1, -3], ends=[9, -1]),
+    node("Pad", real(2, 3), version=10, pads=[1, 0, 0, 2], value=3.0),
+    node("Split", real(2, 5), version=11, outputs="a b", axis=-1, split=[2, 3]),
+    node("Squeeze", real(1, 3, 1), version=11, axes=[-1]),
+    node("Unsqueeze", real(3), version=9, axes=[0, 2]),
+    node("ReduceSum", real(2, 3), version=11, axes=[0], keepdims=0),
+    node("ReduceMean", real(2, 3), version=17, axes=[-1]),
+    node("TopK", real(2, 5), version=9, outputs="values indices", k=2),
+    node("Upsample", real(1, 1, 3, 3), version=7, scales=[1.0, 1.0, 2.0, 1.5]),
+    node("Upsample", real(1, 1, 3, 3), scales(1, 1, 2, 2), version=9, mode="linear"),
+    node("Resize", real(1, 1, 5, 5), scales(1, 1, 0.6, 1.7), version=10),
+    node("Resize", real(1, 1, 5, 5), scales(), scales(), stored([1, 1, 3, 8]), version=11, mode="linear"),
+    node("Scatter", real(3, 3), np.array([[1, 0, 2]]), real(1, 3), version=9),
+    node("BatchNormalization", real(2, 3, 4), real(3, 4), real(3, 4), real(3, 4), real(3, 4) ** 2, version=7, spatial=0),
+    node("Dropout", real(4), version=7, ratio=0.5),
+    node("RoiAlign", real(2, 2, 6, 6), real(3, 4) * 3 + 3, np.array([1, 0, 1]), version=10, sampling_ratio=2),
+    node("GridSample", real(1, 2, 4, 4), real(1, 3, 3, 2), version=16, mode="bicubic", padding_mode="border"),
+    node("DFT", real(2, 6, 3, 1), version=17),
+    node("Affine", real(4), version=7, alpha=2.0, beta=1.0),
+]
+
+RARE_FORMS = [
+    attention(real(3, 3) > -1, version=23, softcap=2.0),
+    attention(real(2, 1, 3, 7), real(2, 2, 4, 8), real(2, 2, 4, 8), version=23, outputs="y k v", is_causal=1),
+    attention(None, None, None, np.array([2, 3]), queries=1, version=24, is_causal=1),
+    recurrent("LSTM", 4, np.array([5, 2], np.int32), clip=0.7),
+    recurrent("GRU", 3, activations=["HardSigmoid", "Softsign"] * 2, activation_alpha=[0.3, 0.1], activation_beta=[0.4, 0.6]),
+    recurrent("RNN", 1, activations=["LeakyRelu", "ScaledTanh"], activation_alpha=[0.3, 2.0], activation_beta=[0.4]),
+    node("Det", np.concatenate([real(3, 5, 5), np.zeros((1, 5, 5), np.float32)])),
+    node("MelWeightMatrix", stored(8), stored(64), stored(8000), stored(50, np.float32), stored(3900, np.float32)),
+    node("MatMulInteger", codes(2, 1000), stored(codes(1000, 3)), stored(3, np.uint8)),
+    node("ConvTranspose", real(1, 4, 3, 3), real(4, 1, 3, 2), group=2, strides=[2, 3], auto_pad="SAME_UPPER"),
+    node("MaxPool", real(1, 2, 7, 7), outputs="y indices", kernel_shape=[3, 2], strides=[2, 2], ceil_mode=1),
+    node("Einsum", real(2, 3, 4), real(4, 5), real(5, 2), equation="bij,jk,kb->ib"),
+    node("MatMul", real(2, 0), real(0, 3)),
+    node("Concat", real(2, 0), real(2, 3), axis=1),
+    node("Slice", real(4), stored([3]), stored([-(2**63)]), stored([0]), stored([-2])),
+]
+
+
+@pytest.mark.parametrize("sample", ORT_SAMPLES + OLDER_OPSETS + RARE_FORMS, ids=lambda sample: sample.name)
+def test_agrees_with_onnx_runtime(sample, tmp_path):
+    outputs = compile_model(sample.model, tmp_path).run(sample.inputs)
+    for actual, expected in zip(outputs, reference(sample.model, sample.inputs), strict=True):
+        if sample.op.endswith("GroupQueryAttention") and actual.ndim == 4:
+            # The rows of a cache beyond an entry's length are unspecified.
+            valid = np.arange(actual.shape[2])[:, None] <= sample.inputs["x5"].reshape(-1, 1, 1, 1)
+            actual, expected = actual * valid, np.where(valid, expected, 0)
+        assert relative_error(actual, expected) <= 1e-5
+
+
+GGUF_BLOCKS = {
+    **{"q4_0": (32, 18), "q4_1": (32, 20), "q5_0": (32, 22), "q5_1": (32, 24), "q8_0": (32, 34), "q8_1": (32, 36)},
+    **{"q2_k": (256, 84), "q3_k": (256, 110), "q4_k": (256, 144), "q5_k": (256, 176), "q6_k": (256, 210)},
+    **{"q8_k": (256, 292), "iq4_nl": (32, 18), "iq4_xs": (256, 136), "tq2_0": (256, 66), "mxfp4": (32, 17)},
+    **{"q1_0": (128, 18), "q2_0": (64, 18)},
+}
+
+
+@pytest.mark.parametrize("name", GGUF_BLOCKS)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_gguf_blocks_decode_as_in_onnx(name, tmp_path):
+    elements, size = GGUF_BLOCKS[name]
+    sample = node("DequantizePacked", stored(codes(6 * size)), version=29, format=f"gguf:{name}", shape=[3, 2 * elements])
+    (expected,) = ReferenceEvaluator(sample.model).run(None, {})
+    np.testing.assert_allclose(compile_model(sample.model, tmp_path).run({})[0], expected, rtol=1e-6)
