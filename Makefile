@@ -47,6 +47,7 @@ clean:
 include make/environment.mk
 include make/lint.mk
 include make/ttnn.mk
+include make/long.mk
 
 build/build.ninja: $(ENV)/.libraries
 	$(CONFIGURE) -B build

@@ -64,7 +64,7 @@ class Network(GraphBuilder):
         return self.BatchNormalization(y, *(self.weight(outputs, mean=mean) for mean in (1, 0, 0, 1)))
 
 
-def encoder() -> onnx.ModelProto:
+def encoder(layers: int = LAYERS) -> onnx.ModelProto:
     """Like BERT: learned positions, a padding mask, layer norm after each residual, GELU."""
     g = Network()
     tokens = g.input("input_ids", TensorProto.INT64, ["batch", "seq"])
@@ -72,7 +72,7 @@ def encoder() -> onnx.ModelProto:
     mask = g.Mul(g.Sub(1.0, g.Unsqueeze(keep, [1, 2])), LOWEST)
     words = g.Gather(g.weight(VOCABULARY, HIDDEN), tokens)
     x = g.layer_norm(g.Add(words, g.Gather(g.weight(POSITIONS, HIDDEN), g.positions(tokens))))
-    for layer in range(LAYERS):
+    for layer in range(layers):
         g.scope = f"/layer.{layer}"
         q, k, v = (g.heads(x, 2, bias=True) for _ in range(3))
         x = g.layer_norm(g.Add(x, g.linear(g.attention(q, k, v, mask), 2 * HEAD_SIZE, HIDDEN, bias=True)))

@@ -10,3 +10,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(judge_calls EXCLUDE_FROM_ALL ttnn/judge_calls.cpp)
 target_link_libraries(judge_calls PRIVATE tessel_backend nlohmann_json::nlohmann_json)
 target_compile_options(judge_calls PRIVATE -O0)
+
+if(CMAKE_BUILD_TYPE STREQUAL Sanitized)
+  add_subdirectory(fuzz)
+endif()

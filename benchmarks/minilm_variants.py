@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""Compiles MiniLM as published in 8 bits, and after each of ONNX Runtime's own tools, and compares with ONNX Runtime.
+
+FOLDER is the `minilm` folder that checkpoints.py prepares. The variants are made in SCRATCH if it lacks them.
+"""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import onnx
+from case_folder import Case
+from harness import compile_model, reference, relative_error, shape_flags
+from huggingface_hub import hf_hub_download
+from onnxruntime import InferenceSession, quantization
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from onnxruntime.transformers import float16, optimizer
+
+
+def published(_: Case, path: Path) -> None:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), path)
+
+
+def optimized(case: Case, path: Path) -> None:
+    optimizer.optimize_model(str(case.model), "bert", num_heads=12, hidden_size=384).save_model_to_file(str(path))
+
+
+def half(case: Case, path: Path) -> None:
+    onnx.save(float16.convert_float_to_float16(onnx.load(case.model), keep_io_types=True), path)
+
+
+def qdq(case: Case, path: Path) -> None:
+    class OneBatch(quantization.CalibrationDataReader):
+        batches = iter([case.inputs()])
+
+        def get_next(self) -> object:
+            return next(self.batches, None)
+
+    quantization.quantize_static(case.model, path, OneBatch(), op_types_to_quantize=["MatMul", "Gather"])
+
+
+def four_bits(case: Case, path: Path) -> None:
+    quantizer = MatMulNBitsQuantizer(onnx.load(case.model), block_size=32)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(path))
+
+
+VARIANTS: list[Callable[[Case, Path], None]] = [published, optimized, half, qdq, four_bits]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("scratch", type=Path)
+    args = parser.parse_args()
+    args.scratch.mkdir(parents=True, exist_ok=True)
+    case = Case(args.folder)
+    inputs = dict(case.inputs())
+
+    print("| Variant | ONNX Runtime against itself | Target | Blocks fused | Correlation | Relative error |")
+    print("|---|---|---|---|---|---|")
+    worst = 1.0
+    for make in VARIANTS:
+        model = args.scratch / f"{make.__name__}.onnx"
+        if not model.exists():
+            make(case, model)
+        (expected,) = reference(model, inputs)
+        # Rounding to codes magnifies any difference, even that between ONNX Runtime's optimisation levels.
+        spread = relative_error(InferenceSession(model).run(None, inputs)[0], expected)
+        for target in ("cpu", "n150"):
+            program = compile_model(model, args.scratch, *shape_flags(inputs), target=target)
+            (actual,), fused = program.run(inputs), len(program.inspect()["attention"])
+            correlation = np.corrcoef(actual.ravel(), expected.ravel())[0, 1]
+            print(f"| {make.__name__} | {spread:.1e} | {target} | {fused} of 6 | {correlation:.6f} | {relative_error(actual, expected):.1e} |", flush=True)
+            worst = np.minimum(worst, correlation)
+    return int(not worst >= 0.99)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
