@@ -86,15 +86,22 @@ def iree(model: Path, limit: float) -> Usage:
 
 def compare(model: Path, args: argparse.Namespace) -> str:
     graph = onnx.load(model, load_external_data=False).graph
-    largest = max(math.prod(t.dims) * onnx.helper.tensor_dtype_to_np_dtype(t.data_type).itemsize for t in graph.initializer)
+    largest = max(
+        math.prod(t.dims) * onnx.helper.tensor_dtype_to_np_dtype(t.data_type).itemsize for t in graph.initializer
+    )
     names = {dim.dim_param for port in graph.input for dim in port.type.tensor_type.shape.dim} - {""}
     dims = {name: 1 if "batch" in name else 128 for name in names}
     ours = tessel(model, dims, args.runs)
-    ort = measure([sys.executable, "-c", ONNX_RUNTIME, model, "out.onnx", *(f"{k}={v}" for k, v in dims.items())], args.runs)
+    ort = measure(
+        [sys.executable, "-c", ONNX_RUNTIME, model, "out.onnx", *(f"{k}={v}" for k, v in dims.items())], args.runs
+    )
     cells = [model.parent.name, f"{largest / 1e6:.0f} MB", ours, ort, f"{ort.seconds / ours.seconds:.1f}x"]
     if args.iree_patience:
         theirs = iree(model, args.iree_patience * ours.seconds)
-        cells += [theirs, "" if theirs.status > 0 else f"{'over ' * (theirs.status < 0)}{theirs.seconds / ours.seconds:.0f}x"]
+        cells += [
+            theirs,
+            "" if theirs.status > 0 else f"{'over ' * (theirs.status < 0)}{theirs.seconds / ours.seconds:.0f}x",
+        ]
     return f"| {' | '.join(map(str, cells))} |"
 
 
@@ -111,7 +118,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="compiled with a batch of 1 and other open sizes of 128")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--iree-patience", type=float, default=30, help="stop IREE at this multiple of our time; 0 skips it")
+    parser.add_argument(
+        "--iree-patience", type=float, default=30, help="stop IREE at this multiple of our time; 0 skips it"
+    )
     args = parser.parse_args()
 
     print("| Model | Largest tensor | Tessel | ONNX Runtime | Ratio | IREE | Ratio |\n|---|---|---|---|---|---|---|")

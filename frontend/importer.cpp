@@ -52,7 +52,7 @@ void import_entry(const Model& model, const ImportOptions& options, Module& modu
             kLastOpset);
   }
   require(!model.graph.outputs.empty(), "the graph has no outputs");
-check_inlined_size(model);
+  check_inlined_size(model);
 
   Function& main = module.entries.emplace_back(options.entry);
   Builder builder(main.body());

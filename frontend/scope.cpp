@@ -26,14 +26,15 @@ int64_t inlined_size(const Model& model, const Graph& graph, int depth, std::map
   int64_t nodes = std::ssize(graph.nodes);
   for (const NodeDef& node : graph.nodes) {
     std::vector<const Graph*> inner = node.subgraphs();
-    if (const auto local = model.functions.find(node.op()); local != model.functions.end()) inner.push_back(&local->second.body);
+    if (const auto local = model.functions.find(node.op()); local != model.functions.end())
+      inner.push_back(&local->second.body);
     for (const Graph* body : inner) nodes += inlined_size(model, *body, depth + 1, known);
     check_size(nodes);
   }
   return size->second = nodes;
 }
 
-} // namespace
+}  // namespace
 
 void check_inlined_size(const Model& model) {
   std::map<const Graph*, int64_t> known;
@@ -72,7 +73,7 @@ Items Scope::convert_node(const NodeDef& def) {
   const int64_t values = !inputs.empty() && inputs[0].tensor ? inputs[0].tensor.block().function().value_count() : 0;
   check_size(std::max(++import_.nodes, values));
 
-const std::string op = def.op();
+  const std::string op = def.op();
   const int64_t opset = opset_of(def, call_.opsets);
   if (const Converter* converter = find_converter(op)) {
     Node node(*this, def, std::move(inputs), opset);

@@ -41,6 +41,4 @@ std::string format_as(const ModelSummary& summary) {
   return text + fmt::format("flags needed, with your sizes in place of each 1: {}\n", fmt::join(summary.flags, " "));
 }
 
-
-
 }  // namespace tessel

@@ -27,6 +27,4 @@ ModelSummary summarize_onnx(const std::string& path);
 
 std::string format_as(const ModelSummary& summary);
 
-
-
 }  // namespace tessel

@@ -41,9 +41,11 @@ Tensor read_within(const Weight& weight, int64_t max_bytes) {
     return aligned;
   }
   const auto& computation = std::get<Computation>(weight->content);
-  require(type.elements() * element_bytes(type.dtype) <= max_bytes, "folding a constant of {} is beyond the limit of {} bytes", type, max_bytes);
+  require(type.elements() * element_bytes(type.dtype) <= max_bytes,
+          "folding a constant of {} is beyond the limit of {} bytes", type, max_bytes);
   Tensors operands;
-  for (const Weight& operand : computation.operands) operands.push_back(operand ? read_within(operand, max_bytes) : Tensor());
+  for (const Weight& operand : computation.operands)
+    operands.push_back(operand ? read_within(operand, max_bytes) : Tensor());
   return evaluate(computation.call, operands)[0];
 }
 

@@ -31,11 +31,12 @@ fs::path checked_path(const fs::path& model, const std::string& location) {
 
 std::shared_ptr<const MappedFile> open_data(const std::string& path) {
   auto file = MappedFile::open(path);
-  require(!file->text().starts_with("version https://git-lfs"), "this is a Git LFS pointer: fetch the file itself with `git lfs pull`");
+  require(!file->text().starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer: fetch the file itself with `git lfs pull`");
   return file;
 }
 
-} // namespace
+}  // namespace
 
 DataFiles::DataFiles(const std::string& model_path) {
   files_[""] = open_data(model_path);
@@ -45,7 +46,8 @@ DataFiles::DataFiles(const std::string& model_path) {
 const std::shared_ptr<const MappedFile>& DataFiles::open(const std::string& location) {
   auto& file = files_[location];
   if (!file) {
-    file = with_context([&] { return "cannot read the data file " + quote(location); }, [&] { return open_data(checked_path(model_path_, location)); });
+    file = with_context([&] { return "cannot read the data file " + quote(location); },
+                        [&] { return open_data(checked_path(model_path_, location)); });
   }
   return file;
 }

@@ -12,6 +12,4 @@ bool has_standard_function(const NodeDef& node, int64_t opset);
 /// The body for a node whose attributes hold no references. `input_types` is null where an input is absent.
 FunctionDef standard_function(const NodeDef& node, int64_t opset, OperandTypes input_types);
 
-
-
 }  // namespace tessel::frontend

@@ -271,6 +271,4 @@ FunctionDef standard_function(const NodeDef& node, int64_t opset, OperandTypes i
   return function;
 }
 
-
-
 }  // namespace tessel::frontend

@@ -70,7 +70,7 @@ struct Lookalike {
 };
 using namespace std::string_view_literals;
 constexpr Lookalike kLookalikes[] = {
-    
+
     {0, "PK\3\4", "a PyTorch checkpoint or another zip archive"},
     {0, "\x80\2", "a PyTorch checkpoint or another pickle"},
     {0, "\x80\4", "a PyTorch checkpoint or another pickle"},

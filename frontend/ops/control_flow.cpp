@@ -68,7 +68,7 @@ Items loop(Node& n) {
     const Items before = state;
     step(n, arguments(trips), state, rows);
     if (n.optional(0) && (!conditional || state[0].tensor == condition)) unrolled(limit);  // nothing will stop it early
- if (predicated) state = selected(n, condition, state, before);
+    if (predicated) state = selected(n, condition, state, before);
   }
   if (Items unused = state; trips == 0 && has_rows) step(n, arguments(0), unused, rows);  // for the shapes alone
   state.erase(state.begin());

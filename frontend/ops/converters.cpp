@@ -17,7 +17,7 @@ const Converter* find_converter(std::string_view op) {
     return rows;
   }();
   const auto found = table.find(op);
-return found == table.end() ? nullptr : &found->second;
+  return found == table.end() ? nullptr : &found->second;
 }
 
 }  // namespace tessel::frontend

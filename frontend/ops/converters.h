@@ -38,7 +38,6 @@ Converters sequence_converters();
 Converters signal_converters();
 Converters tensor_converters();
 
-
 /// Null if there is none.
 const Converter* find_converter(std::string_view op);
 

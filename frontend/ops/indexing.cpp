@@ -5,8 +5,6 @@
 namespace tessel::frontend {
 namespace {
 
-
-
 Value scatter(Node& n, std::string_view op, Attributes attrs) {
   const Value x = n.input(0), indices = n.input(1), updates = n.input(2);
   const std::string reduction = n.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});

@@ -18,7 +18,7 @@ Value kept_keys(Value mask, const Attention& attention) {
     return emit("and", {keys_before(bounds[0], keys), emit("not", {keys_before(bounds[1], keys)})});
   }
   if (mask.rank() == 4) mask = slice(slice(mask, 2, keys - attention.queries(), attention.queries()), 3, 0, keys);
-require(mask.rank() >= 2 && mask.rank() <= 4, "a mask of {} is not supported", mask.type());
+  require(mask.rank() >= 2 && mask.rank() <= 4, "a mask of {} is not supported", mask.type());
   return apply("greater", regroup(mask, 1, 1, Shape(4 - mask.rank(), 1)), 0);
 }
 
@@ -94,7 +94,8 @@ Value rotary_embedding(Node& n) {
   const int64_t width =
       n.integer("rotary_embedding_dim", 0) > 0 ? n.count("rotary_embedding_dim") : 2 * n.input(2).dim(-1);
   if (x.rank() != 4) {
-    x = split_heads(x, n.integer("num_heads", 0) > 0 ? n.count("num_heads") : x.dim(-1) / std::max<int64_t>(width, 1)); }
+    x = split_heads(x, n.integer("num_heads", 0) > 0 ? n.count("num_heads") : x.dim(-1) / std::max<int64_t>(width, 1));
+  }
   const auto rows = [&](Value cache) { return rows_at(slice(cache, 1, 0, width / 2), n.input(1), x.dim(2)); };
   const Value y = rotate(x, rows(n.input(2)), rows(n.input(3)), n.flag("interleaved"));
   return n.input().rank() == 4 ? y : merge_heads(y);
@@ -152,7 +153,8 @@ Values group_query_attention(Node& n) {
   if (!n.flag("causal", true)) {
     attention.band_high.reset();
     attention.position = {};
-    attention.bias = plus(additive_mask(keys_before(lengths, attention.keys()), attention.q, -INFINITY), attention.bias);
+    attention.bias =
+        plus(additive_mask(keys_before(lengths, attention.keys()), attention.q, -INFINITY), attention.bias);
   }
   if (n.integer("smooth_softmax", 0) == 1) attention.sink = scalar_like(attention.q, 0);
   if (n.optional(11)) attention.sink = along(n.input(11), 1, 4);
@@ -168,7 +170,7 @@ Converters ort_attention_converters() {
       {"com.microsoft.GroupQueryAttention", group_query_attention},
       {"com.microsoft.MultiHeadAttention", multi_head_attention},
       {"com.microsoft.QAttention", quantized_attention},
-{"com.microsoft.RotaryEmbedding", rotary_embedding},
+      {"com.microsoft.RotaryEmbedding", rotary_embedding},
   };
 }
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 import warnings
 from dataclasses import dataclass
-
 from pathlib import Path
 
 import numpy as np
-from harness import Program, TesselError, compile_model
 import onnx
+from harness import Program, TesselError, compile_model
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from small_models import Sample
@@ -59,7 +58,9 @@ def node_tests() -> list[NodeTest]:
     for case in cases:
         assert case.model and case.data_sets
         graph, (inputs, outputs) = case.model.graph, case.data_sets[0]
-        if any(port.type.tensor_type.elem_type in (0, onnx.TensorProto.STRING) for port in [*graph.input, *graph.output]):
+        if any(
+            port.type.tensor_type.elem_type in (0, onnx.TensorProto.STRING) for port in [*graph.input, *graph.output]
+        ):
             continue
         op = f"{graph.node[-1].domain}.{graph.node[-1].op_type}".lstrip(".")
         named = {port.name: as_array(value) for port, value in zip(graph.input, inputs, strict=True)}

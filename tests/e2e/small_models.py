@@ -44,6 +44,15 @@ def stored(value: Any, dtype: type = np.int64) -> Stored:
     return Stored(value if isinstance(value, np.ndarray) else np.array(value, dtype))
 
 
+def output(name: str) -> onnx.ValueInfoProto:
+    """ONNX Runtime infers the type of every output but an attention's scores."""
+    return (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+        if name == "scores"
+        else onnx.ValueInfoProto(name=name)
+    )
+
+
 def node(op: str, *operands: Any, outputs: str = "y", version: int = 21, **attributes: Any) -> Sample:
     """`op` may have a domain; `version` is the opset. An operand of None is absent, and so is an output named `_`."""
     domain, _, op_type = op.rpartition(".")
@@ -54,8 +63,11 @@ def node(op: str, *operands: Any, outputs: str = "y", version: int = 21, **attri
     graph = helper.make_graph(
         [helper.make_node(op_type, names, results, domain=domain, **attributes)],
         op_type,
-        [helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for k, x in inputs.items()],
-        [helper.make_empty_tensor_value_info(name) for name in results if name],
+        [
+            helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for k, x in inputs.items()
+        ],
+        [output(name) for name in results if name],
         [numpy_helper.from_array(x.value, name) for name, x in given.items() if isinstance(x, Stored)],
     )
     opsets = [helper.make_opsetid("", version)] + [helper.make_opsetid(domain, 1)] * bool(domain)

@@ -61,7 +61,9 @@ BAD_MODELS = {
     "safetensors": struct.pack("<Q", 8) + b'{"a":{}}',
     "PyTorch": b"PK\x03\x04" + bytes(40),
     "web page": b"<!doctype html>",
-    'unsupported ops: Unique (node "Unique:b"), local.Mystery': unary("a = local.Mystery(x)  b = Unique(a)  y = Neg(b)"),
+    'unsupported ops: Unique (node "Unique:b"), local.Mystery': unary(
+        "a = local.Mystery(x)  b = Unique(a)  y = Neg(b)"
+    ),
     "opset 99": unary("y = Neg(x)", opset=99),
     "cycle": unary("a = Add(x, y)  y = Neg(a)"),
     '"ghost" is not an input': unary("y = Add(x, ghost)"),
@@ -71,7 +73,7 @@ BAD_MODELS = {
     "--bind shape=FILE.npy": parse("(float[6] x, int64[2] shape) => (float[] y) { y = Reshape(x, shape) }"),
     "rank 17 is beyond the limit": unary(f"y = Unsqueeze<axes = {list(range(15))}>(x)", opset=11),
     "limit of 2^40 elements": unary("y = Expand(x, s)", constants="int64[3] s = {1000000000000, 2, 3}"),
-    "subgraphs nest deeper than the limit": nested_branches(28),
+    "nest deeper than the limit of 24": nested_branches(28),
     "calls nest deeper than the limit": unary("y = local.f(x)", functions=f"{LOCAL} f (a) => (b) {{ b = local.f(a) }}"),
     "exceeds the limit of 1000000 ops": doubling_calls(22),
     "unrolled 1000000000 times": unary(f'y = Loop(n, "", x) {LOOP_BODY}', constants="int64 n = {1000000000}"),

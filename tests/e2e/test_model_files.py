@@ -23,7 +23,9 @@ def assert_linear(model, folder, *flags, name="x"):
 
 
 def assert_agrees(model, folder, inputs, *flags):
-    for actual, expected in zip(compile_model(model, folder, *flags).run(inputs), reference(model, inputs), strict=True):
+    for actual, expected in zip(
+        compile_model(model, folder, *flags).run(inputs), reference(model, inputs), strict=True
+    ):
         assert relative_error(actual, expected) < 1e-6
 
 
@@ -87,7 +89,15 @@ def add_unused_unknown_op(graph):
 
 @pytest.mark.parametrize(
     "change",
-    [list_weight_as_input, add_stale_shapes, store_as_floats, store_in_a_node, store_sparsely, unsort_nodes, add_unused_unknown_op],
+    [
+        list_weight_as_input,
+        add_stale_shapes,
+        store_as_floats,
+        store_in_a_node,
+        store_sparsely,
+        unsort_nodes,
+        add_unused_unknown_op,
+    ],
 )
 def test_ways_to_write_one_model(change, tmp_path):
     model = linear()
@@ -107,7 +117,9 @@ def test_any_characters_in_names_and_paths(name, tmp_path):
 
 
 def test_the_flags_that_inspect_lists_are_enough(tmp_path):
-    model = parse("(float[1,1] a, float[1] b, float[?,2] c) => (float y, float z, float u) { y = Neg(a) z = Neg(b) u = Neg(c) }")
+    model = parse(
+        "(float[1,1] a, float[1] b, float[?,2] c) => (float y, float z, float u) { y = Neg(a) z = Neg(b) u = Neg(c) }"
+    )
     dimensions = [*model.graph.input[0].type.tensor_type.shape.dim, model.graph.input[1].type.tensor_type.shape.dim[0]]
     for dimension, name in zip(dimensions, ["batch size", "past", "2*past + 1"], strict=True):
         dimension.dim_param = name
@@ -128,7 +140,9 @@ MERGED_DECODER = """(float[1,past] cache, float[1,2] x, bool[1] use_cache_branch
 def test_merged_decoder_with_a_bound_branch(past, tmp_path):
     inputs = {"cache": real(1, past), "x": real(1, 2), "use_cache_branch": np.array([past > 0])}
     np.save(tmp_path / "branch.npy", inputs["use_cache_branch"])
-    assert_agrees(parse(MERGED_DECODER), tmp_path, inputs, f"--dim=past={past}", f"--bind=use_cache_branch={tmp_path}/branch.npy")
+    assert_agrees(
+        parse(MERGED_DECODER), tmp_path, inputs, f"--dim=past={past}", f"--bind=use_cache_branch={tmp_path}/branch.npy"
+    )
 
 
 def test_merged_decoder_says_what_to_bind(tmp_path):

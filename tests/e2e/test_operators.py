@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from harness import compile_model, reference, relative_error
-from small_models import codes, node, real, stored
 from onnx.reference import ReferenceEvaluator
 from ort_samples import ORT_SAMPLES
+from small_models import codes, node, real, stored
 
 
 def scales(*values):
@@ -14,7 +14,9 @@ def scales(*values):
 
 def recurrent(op, gates, *more, **attributes):
     parameters = real(2, 4 * gates, 3), real(2, 4 * gates, 4), real(2, 8 * gates)
-    return node(op, real(5, 2, 3), *parameters, *more, outputs="y h", hidden_size=4, direction="bidirectional", **attributes)
+    return node(
+        op, real(5, 2, 3), *parameters, *more, outputs="y h", hidden_size=4, direction="bidirectional", **attributes
+    )
 
 
 def attention(*more, queries=3, **attributes):
@@ -39,7 +41,9 @@ OLDER_OPSETS = [
     node("Resize", real(1, 1, 5, 5), scales(1, 1, 0.6, 1.7), version=10),
     node("Resize", real(1, 1, 5, 5), scales(), scales(), stored([1, 1, 3, 8]), version=11, mode="linear"),
     node("Scatter", real(3, 3), np.array([[1, 0, 2]]), real(1, 3), version=9),
-    node("BatchNormalization", real(2, 3, 4), real(3, 4), real(3, 4), real(3, 4), real(3, 4) ** 2, version=7, spatial=0),
+    node(
+        "BatchNormalization", real(2, 3, 4), real(3, 4), real(3, 4), real(3, 4), real(3, 4) ** 2, version=7, spatial=0
+    ),
     node("Dropout", real(4), version=7, ratio=0.5),
     node("RoiAlign", real(2, 2, 6, 6), real(3, 4) * 3 + 3, np.array([1, 0, 1]), version=10, sampling_ratio=2),
     node("GridSample", real(1, 2, 4, 4), real(1, 3, 3, 2), version=16, mode="bicubic", padding_mode="border"),
@@ -52,13 +56,16 @@ RARE_FORMS = [
     attention(real(2, 1, 3, 7), real(2, 2, 4, 8), real(2, 2, 4, 8), version=23, outputs="y k v", is_causal=1),
     attention(None, None, None, np.array([2, 3]), queries=1, version=24, is_causal=1),
     recurrent("LSTM", 4, np.array([5, 2], np.int32), clip=0.7),
-    recurrent("GRU", 3, activations=["HardSigmoid", "Softsign"] * 2, activation_alpha=[0.3, 0.1], activation_beta=[0.4, 0.6]),
+    recurrent(
+        "GRU", 3, activations=["HardSigmoid", "Softsign"] * 2, activation_alpha=[0.3, 0.1], activation_beta=[0.4, 0.6]
+    ),
     recurrent("RNN", 1, activations=["LeakyRelu", "ScaledTanh"], activation_alpha=[0.3, 2.0], activation_beta=[0.4]),
     node("Det", np.concatenate([real(3, 5, 5), np.zeros((1, 5, 5), np.float32)])),
     node("MelWeightMatrix", stored(8), stored(64), stored(8000), stored(50, np.float32), stored(3900, np.float32)),
     node("MatMulInteger", codes(2, 1000), stored(codes(1000, 3)), stored(3, np.uint8)),
-    node("ConvTranspose", real(1, 4, 3, 3), real(4, 1, 3, 2), group=2, strides=[2, 3], auto_pad="SAME_UPPER"),
+    node("ConvTranspose", real(1, 4, 3, 3), real(4, 1, 3, 4), group=2, strides=[2, 3], auto_pad="SAME_UPPER"),
     node("MaxPool", real(1, 2, 7, 7), outputs="y indices", kernel_shape=[3, 2], strides=[2, 2], ceil_mode=1),
+    node("AveragePool", real(1, 2, 8), kernel_shape=[3], strides=[2], ceil_mode=1, count_include_pad=1),
     node("Einsum", real(2, 3, 4), real(4, 5), real(5, 2), equation="bij,jk,kb->ib"),
     node("MatMul", real(2, 0), real(0, 3)),
     node("Concat", real(2, 0), real(2, 3), axis=1),
@@ -89,6 +96,8 @@ GGUF_BLOCKS = {
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_gguf_blocks_decode_as_in_onnx(name, tmp_path):
     elements, size = GGUF_BLOCKS[name]
-    sample = node("DequantizePacked", stored(codes(6 * size)), version=29, format=f"gguf:{name}", shape=[3, 2 * elements])
+    sample = node(
+        "DequantizePacked", stored(codes(6 * size)), version=29, format=f"gguf:{name}", shape=[3, 2 * elements]
+    )
     (expected,) = ReferenceEvaluator(sample.model).run(None, {})
     np.testing.assert_allclose(compile_model(sample.model, tmp_path).run({})[0], expected, rtol=1e-6)
