@@ -76,10 +76,8 @@ def main() -> int:
             program = compile_model(model, args.scratch, *shape_flags(inputs), target=target)
             (actual,), fused = program.run(inputs), len(program.inspect()["attention"])
             correlation = np.corrcoef(actual.ravel(), expected.ravel())[0, 1]
-            print(
-                f"| {make.__name__} | {spread:.1e} | {target} | {fused} of 6 | {correlation:.6f} | {relative_error(actual, expected):.1e} |",
-                flush=True,
-            )
+            error = relative_error(actual, expected)
+            print(f"| {make.__name__} | {spread:.1e} | {target} | {fused} of 6 | {correlation:.6f} | {error:.1e} |")
             worst = np.minimum(worst, correlation)
     return int(not worst >= 0.99)
 
