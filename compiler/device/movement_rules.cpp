@@ -83,6 +83,7 @@ Verdict transpose(const DeviceCall& call) {
 Verdict slice(const DeviceCall& call) {
   const Attributes& attrs = call.op.attrs;
   if (attrs.integer("step", 1) < 1) return refuse("a slice's step is positive");
+  if (attrs.integer("step", 1) > 1 && is_block_float(call.in())) return refuse("block floats are sliced without steps");
   if (call.in().shape == call.out().shape) return refuse("a slice leaves something out");
   const bool whole_tiles = is_tiled(call.in()) && call.in().rank() >= 2 && attrs.integer("step", 1) == 1 &&
                            (!within_tile(call) || attrs.integer("start") % kTile == 0);
@@ -120,7 +121,8 @@ Verdict pad(const DeviceCall& call) {
   if (call.op.attrs.integer("before") != 0) return refuse("tiles are padded only at the end");
   // The new elements may be the tiles' own padding, which is then filled in place.
   if (physical_extent(x) == physical_extent(call.out())) return view_of_operand(call, few_tiles(x));
-  return x.rank() >= 2 && x.rank() <= 4 && !is_block_float(x) ? needs(few_tiles(x)) : detour(call);
+  if (x.rank() < 2) return refuse("a vector is padded beyond its last tile only in row-major layout");
+  return x.rank() <= 4 && !is_block_float(x) ? needs(few_tiles(x)) : detour(call);
 }
 
 Verdict embedding(const DeviceCall& call) {

@@ -76,7 +76,7 @@ Verdict norm(const DeviceCall& call) {
   auto bytes = [&](int64_t width) {
     const int64_t inputs = residual ? 2 * block * (tile_of(x) + tile_of(*residual)) : width * tile_of(x);
     const int64_t buffers = inputs + 2 * block * tile_of(call.out()) +
-                            (partial_rows * width + 2 * block + 8) * partial + 4 * kBf16Tile +
+                            (partial_rows * width + 2 * block + 13) * partial + 4 * kBf16Tile +
                             affine_bytes(call, width);
     return ceil_div(buffers * 100, 95);  // TTNN lets them fill only so much of the free L1
   };
@@ -100,6 +100,7 @@ Verdict softmax(const DeviceCall& call) {
     constexpr int64_t kStreamedTiles = 80;
     return needs_up_to(call, fixed + round_up(length, block) * per_tile, fixed + kStreamedTiles * (tile + 2 * partial));
   }
+  if (x.dtype == DType::F32 && !call.f32_accumulation()) return refuse("this softmax of f32 needs f32 accumulation");
   constexpr int64_t kStreamAbove = 512 * 1024;
   const int64_t held = axis >= x.rank() - 2 ? std::min(2 * length * (tile + partial), kStreamAbove) : 0;
   return needs(held + 12 * partial);

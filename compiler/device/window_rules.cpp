@@ -1,6 +1,7 @@
 // Convolutions and pools. With an input in DRAM, TTNN slices and shards the image itself to suit the free L1. With a
 // sharded input, it first gathers on each core the pixels that the core's windows cover: the halo.
 
+#include "compiler/device/narrow_images.h"
 #include "compiler/device/rules.h"
 
 namespace tessel::rules {
@@ -91,15 +92,18 @@ int64_t conv_bytes(const DeviceCall& call, const Window& window, int64_t block_r
 }  // namespace
 
 Verdict conv(const DeviceCall& call) {
-  if (all_in_dram(call)) return call.config ? refuse("a config needs a sharded image") : needs_all_l1(call);
-  if (const auto fault = shard_fault(call, call.device.grid.x); !fault.empty()) return refuse(fault);
   const Attributes& attrs = call.op.attrs;
   const Window window(attrs, {call.in(1).dim(2), call.in(1).dim(3)});
   const Ints& image = attrs.ints("image");
+  const bool pointwise =
+      window.kernel == Extent{1, 1} && window.stride == Extent{1, 1} && window.padded == Extent{image[1], image[2]};
+  if (!pointwise && overflows_row_list(image[2], window.output.width, window.images * window.output.height))
+    return refuse("a result of many rows is at least 3 pixels wide");
+  if (all_in_dram(call)) return call.config ? refuse("a config needs a sharded image") : needs_all_l1(call);
+  if (const auto fault = shard_fault(call, call.device.grid.x); !fault.empty()) return refuse(fault);
   if (attrs.integer("groups", 1) > 1 && (image[1] == 1 || image[2] == 1))
     return refuse("grouped one-dimensional convolutions stay in DRAM");
-  if (window.output.width < 3) return refuse("a narrower result than 3 pixels overflows TTNN's list of windows");
-  if (window.kernel == Extent{1, 1} && window.stride == Extent{1, 1} && window.padded == Extent{image[1], image[2]})
+  if (pointwise)
     return refuse("TTNN turns a pointwise convolution into a matmul of its own choosing, which stays in DRAM");
 
   const int64_t block = call.config.fields.integer("act_block_h_override", 0);

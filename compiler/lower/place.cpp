@@ -30,7 +30,8 @@ bool can_pad_tiles(const Op& op) {
     return user == &op || is_any(*user, {"return", "concat", "slice", "transpose"}) ||
            (user->is("pad") && user->attrs.real("value", 0) == op.attrs.real("value", 0));
   };
-  return op.attrs.integer("before") == 0 && std::ranges::all_of(op.operand(0).users(), leaves_padding);
+  return op.attrs.integer("before") == 0 && op.result().rank() >= 2 &&
+         std::ranges::all_of(op.operand(0).users(), leaves_padding);
 }
 
 double saturated(double value, DType dtype) {
@@ -40,7 +41,8 @@ double saturated(double value, DType dtype) {
 
 class Placer {
  public:
-  Placer(const Block& block, const Precision& precision) : precision_(precision), exact_(find_exact_floats(block)), compounding_(find_compounding_layers(block)) {}
+  Placer(const Block& block, const Precision& precision)
+      : precision_(precision), exact_(find_exact_floats(block)), compounding_(find_compounding_layers(block)) {}
 
   void on_device(const Op& op) {
     if (changes_only_dtype(op)) return;
@@ -81,11 +83,13 @@ class Placer {
 
   Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
   Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
-  /// At HiFi2, bf16 weights make up for what the engine takes from the activations on average, unless the user chose it.
+  /// At HiFi2, bf16 weights make up for what the engine takes from the activations on average, unless the user chose
+  /// it.
   Value weights(const Op& linear) {
     const Value x = linear.operand(1);
     if (!x.weight()) return activation(x);
-    if (!precision_.compensates || compounding_.contains(&linear) || is_block_float(linear.operand(0)) || x.dtype() == DType::BF16)
+    if (!precision_.compensates || compounding_.contains(&linear) || is_block_float(linear.operand(0)) ||
+        x.dtype() == DType::BF16)
       return copies_.on_device(x, precision_.weights);
     const OpCall scale{&op_def("mul"), {{"scalar", kHiFi2Compensation}, {"dtype", DType::F32}}};
     return copies_.on_device(Builder::of(x).constant(computed_weight(scale, {x.weight()})), precision_.weights);
@@ -187,9 +191,7 @@ class Placer {
     OpCall call = call_of(op, layer_config(op));
     call.attrs.set({"weights_dtype", precision_.weights});
     return emit_on_device(
-        call,
-        {image(x),
-         copies_.on_host(op.operand(1), DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
+        call, {image(x), copies_.on_host(op.operand(1), DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
         precision_.activations);
   }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/device/narrow_images.h"
 #include "compiler/lower/steps.h"
 #include "compiler/ops/build.h"
 
@@ -105,6 +106,25 @@ Value conv_transpose_by_phases(Op& op) {
   return with_bias_and_activation(y, op);
 }
 
+bool is_pointwise(const Op& conv) {
+  const Value weight = conv.operand(1);
+  return weight.elements() == weight.dim(0) * weight.dim(1) && element_count(conv.attrs.ints("strides")) == 1 &&
+         conv.result().elements() * conv.operand(0).dim(1) == conv.operand(0).elements() * conv.result().dim(1);
+}
+
+/// Computes a few columns more than are wanted, where TTNN cannot do with so few.
+Value widen_narrow_conv(Op& op) {
+  const Value x = op.operand(0), result = op.result();
+  const int64_t axis = x.rank() - 1, width = result.dim(axis);
+  if (x.rank() > 4 || result.elements() == 0 ||
+      !overflows_row_list(x.dim(axis), width, result.elements() / result.dim(1) / width))
+    return {};
+  if (is_pointwise(op)) return {};
+  Ints pads = op.attrs.ints("pads_after");
+  pads.back() += (kNarrowestResult - width) * op.attrs.ints("strides").back();
+  return slice(emit("conv", op.operands(), op.attrs.with({"pads_after", pads})), axis, 0, width);
+}
+
 bool device_has_pool(const Op& op) {
   const Value x = op.operand(0);
   if (x.rank() > 4 || !is_float(x.dtype())) return false;
@@ -150,6 +170,7 @@ Value pool_by_slices(Op& op) {
 Rules window_rules() {
   return {
       {"peel-conv-axis", "conv", peel_conv_axis},
+      {"widen-narrow-conv", "conv", widen_narrow_conv},
       {"conv-transpose-by-phases", "conv_transpose", conv_transpose_by_phases},
       {"pool-by-slices", "max_pool", pool_by_slices},
       {"pool-by-slices", "avg_pool", pool_by_slices},
