@@ -40,7 +40,10 @@ void define_inputs(const Graph& graph, const ImportOptions& options, Function& m
 }  // namespace
 
 Module import_onnx(const std::string& path, std::span<const ImportOptions> entries) {
-  const Model model = read_model(path);
+  Model model = read_model(path);
+  // An input with a default is a weight, unless --input-shape asks for it.
+  for (const Port& input : model.graph.inputs)
+    if (entries.front().input_shapes.contains(input.name)) model.graph.initializers.erase(input.name);
   Module module;
   for (const ImportOptions& options : entries) import_entry(model, options, module);
   return module;

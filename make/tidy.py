@@ -12,6 +12,8 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# The environment's GCC has its include folder built in, so the compile commands do not name it.
+COMMAND = ["clang-tidy", "--quiet", f"--extra-arg=-idirafter{sys.prefix}/include"]
 SETTINGS = (ROOT / ".clang-tidy").read_bytes() + (ROOT / "environment.yml").read_bytes()
 
 
@@ -31,7 +33,7 @@ def fingerprint(source: Path) -> str:
 def passes(source: Path, build: Path, stamps: Path) -> bool:
     stamp = stamps / fingerprint(source)
     if not stamp.exists():
-        done = subprocess.run(["clang-tidy", "--quiet", "-p", build, source], capture_output=True, text=True)
+        done = subprocess.run([*COMMAND, "-p", build, source], capture_output=True, text=True)
         if done.returncode != 0:
             print(done.stdout or done.stderr, flush=True)
             return False

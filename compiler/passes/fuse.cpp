@@ -12,7 +12,7 @@ void fuse(Module& module, Remarks& remarks) {
     rewrite(function, with_simplification(
                           {activation_rules(), norm_rules(), rotary_rules(), softmax_rules(), split_cache_rules()}));
     const std::vector<Refusal> refusals = recognize_attention(function);
-    rewrite(function, with_simplification({attention_operand_rules()}));
+    rewrite(function, with_simplification({attention_operand_rules(), outer_product_rules()}));
     analyze_masks(function);
     rewrite(function, with_simplification({attention_operand_rules(), layer_rules(), head_rules()}));
     merge_projections(function);

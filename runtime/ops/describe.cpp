@@ -5,7 +5,8 @@
 namespace tessel {
 
 std::string describe(const OpCall& op) {
-  return op.sources.empty() ? std::string(op.name()) : fmt::format("{:?} ({})", op.sources.front(), op.name());
+  if (op.sources.empty()) return std::string(op.name());
+  return fmt::format("{:?} ({})", op.attrs.text("source", op.sources.front()), op.name());
 }
 
 }  // namespace tessel

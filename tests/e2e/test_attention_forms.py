@@ -12,7 +12,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-from harness import MODELS, TesselError, compile_model, reference, relative_error, write_tensors
+from harness import MODELS, TesselError, compile_model, reference, relative_error, shape_flags, write_tensors
 
 sys.path.append(str(MODELS))  # pytest does this itself
 from attention_graphs import generate  # noqa: E402
@@ -27,7 +27,7 @@ def fault(graph, target):
     model, truth = graph.model(), graph.truth
     with tempfile.TemporaryDirectory() as folder:
         try:
-            program = compile_model(model, Path(folder), target=target)
+            program = compile_model(model, Path(folder), *shape_flags(graph.inputs), target=target)
             outputs, blocks = program.run(graph.inputs), program.inspect()["attention"]
         except TesselError as failure:
             return "failed", str(failure)

@@ -56,6 +56,7 @@ void AttentionAxes::follow(const Path& path) {
       normalized = view_.axes().value_or(std::vector<Factors>(view_.shape.size()))[op.attrs.integer("axis")];
     } else if (op.is("concat") || op.is("slice")) {
       if (op.is("concat") == with_sink) refuse(op, "adds or removes scores");
+      if (with_sink && op.result().shape() != view_.shape) refuse(op, "does not remove exactly the sink's column");
       with_sink = !with_sink;
     } else if (with_sink && !op.is("cast")) {
       refuse(op, "also acts on a column that was joined to the scores");

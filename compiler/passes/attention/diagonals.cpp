@@ -198,7 +198,7 @@ Value Diagonals::restricted(Value value, const MaskAxes& axes, const std::functi
   if (result) return result;
   if (const Interval range = joined(known, among); range.is_point() && value.rank() > 0)
     return result = broadcast(scalar_like(value, range.low), value.shape());
-  if (known.cells.size() == 1 || known.operand_axes.empty()) return result = value;
+  if (known.operand_axes.empty()) return result = value;
   Values operands = value.op()->operands();
   for (size_t i = 0; i < operands.size(); ++i)
     operands[i] = restricted(operands[i], known.operand_axes[i], among, done);

@@ -1,5 +1,6 @@
 // What exporters do to attention's operands that `sdpa` can do itself, for less.
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -15,6 +16,7 @@ namespace tessel {
 namespace {
 
 constexpr int kMaxDepth = 16;
+constexpr int kRepeatDepth = 6;
 
 Value rebuilt(const Attention& attention, const Op& old) { return cast(attention.build(), old.result().dtype()); }
 
@@ -44,25 +46,50 @@ Value absorb_scales(Op& op) {
   return attention.q == op.operand(0) && attention.k == op.operand(1) ? Value() : rebuilt(attention, op);
 }
 
-/// How many neighbouring heads are copies of one.
-int64_t head_repeat(const View& view) {
+/// The operands that hold the heads of `x`, if its op treats each head alike and by itself.
+Values head_sources(Value x) {
+  const Op* op = x.op();
+  if (!op) return {};
+  if (op->is("transpose") && op->attrs.ints("perm")[1] == 1) return op->operands();
+  if (op->is("concat") && op->attrs.integer("axis") != 1) return op->operands();
+  if (!op->def->has(OpDef::kElementwise)) return {};
+  Values sources = op->operands();
+  std::erase_if(sources, [](Value operand) { return operand.rank() < 3 || operand.dim(-3) == 1; });
+  return sources.size() == 1 && sources[0].rank() == 4 ? sources : Values();
+}
+
+int64_t repeat_in_view(const View& view) {
   const auto axes = view.axes();
   return axes && !(*axes)[1].empty() && (*axes)[1].back().stride == 0 ? (*axes)[1].back().size : 1;
 }
 
-Value every_nth_head(const View& view, int64_t n) {
-  std::vector<Factors> axes = view.axes().value_or(std::vector<Factors>());
-  axes[1].back().size /= n;
-  return View::from_axes(view.source, axes).build();
+/// How many neighbouring heads are copies of one.
+int64_t head_repeat(Value x, int depth = kRepeatDepth) {
+  if (const int64_t repeat = repeat_in_view(View::trace(x)); repeat > 1 || depth == 0) return repeat;
+  int64_t common = 0;
+  for (Value source : head_sources(x)) common = common == 1 ? 1 : std::gcd(common, head_repeat(source, depth - 1));
+  return std::max<int64_t>(common, 1);
+}
+
+Value every_nth_head(Value x, int64_t n) {
+  if (const View view = View::trace(x); repeat_in_view(view) > 1) {
+    std::vector<Factors> axes = view.axes().value_or(std::vector<Factors>());
+    axes[1].back().size /= n;
+    return View::from_axes(view.source, axes).build();
+  }
+  const Values sources = head_sources(x);
+  Values operands = x.op()->operands();
+  for (Value& operand : operands)
+    if (std::ranges::count(sources, operand) > 0) operand = every_nth_head(operand, n);
+  return emit(x.op()->name(), operands, x.op()->attrs);
 }
 
 Value drop_head_repeat(Op& op) {
   Attention attention = Attention::of(op);
-  const View k = View::trace(attention.k), v = View::trace(attention.v);
-  const int64_t repeat = std::gcd(head_repeat(k), head_repeat(v));
+  const int64_t repeat = std::gcd(head_repeat(attention.k), head_repeat(attention.v));
   if (repeat == 1) return {};
-  attention.k = every_nth_head(k, repeat);
-  attention.v = every_nth_head(v, repeat);
+  attention.k = every_nth_head(attention.k, repeat);
+  attention.v = every_nth_head(attention.v, repeat);
   return rebuilt(attention, op);
 }
 

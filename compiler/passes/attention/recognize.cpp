@@ -234,9 +234,11 @@ bool has_weight_operand(const Op& product) { return product.operand(0).weight() 
 /// Tries each product that the scores may come from. Gives the reason of the likeliest if none will do.
 std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path> to_softmax) {
   Op& second = *from_softmax.back().op;
-  // A bias may be a product too, usually with a table.
-  std::ranges::stable_partition(to_softmax,
-                                [](const Path& path) { return !has_weight_operand(*path.front().input().op()); });
+  // A bias may be a product too: with a table, or of a column and a row.
+  std::ranges::stable_partition(to_softmax, [](const Path& path) {
+    const Op& product = *path.front().input().op();
+    return !has_weight_operand(product) && product.operand(0).dim(-1) > 1;
+  });
   std::optional<std::string> reason;
   for (Path& path : to_softmax) {
     const Op& first = *path.front().input().op();

@@ -135,9 +135,9 @@ Value join_products(const Op& head, const Op& tail, int64_t side) {
   const int64_t contracted = std::ssize(front.shape) - 1 - side;
   const auto arrangement = common_arrangement(front, back, axis, contracted);
   if (!arrangement || first->attrs != Attributes{{"axis", axis}, {"start", 0}, {"size", cut}} ||
-      second->attrs != Attributes{{"axis", axis}, {"start", cut}, {"size", weights.dim(axis) - cut}})
+      second->attrs != Attributes{{"axis", axis}, {"start", cut}, {"size", back.source.dim(axis)}})
     return {};
-  const Value moved = arrangement->apply(weights, axis, contracted);
+  const Value moved = arrangement->apply(slice(weights, axis, 0, cut + back.source.dim(axis)), axis, contracted);
   const Value values = concat_operands(head.operand(1 - side), tail.operand(1 - side), side - 2);
   return side == 0 ? matmul(moved, values) : matmul(values, moved);
 }

@@ -114,6 +114,14 @@ Value absorb_padding(Op& op) {
 
 }  // namespace
 
+// These wait until attention has been recognised, whose second product is one of them if there is only one key.
+Rules outer_product_rules() {
+  const auto multiply = [](Op& op) {
+    return op.operand(0).dim(-1) == 1 && op.attrs.empty() ? op.operand(0) * op.operand(1) : Value();
+  };
+  return {{"outer-product", "matmul", multiply}};
+}
+
 Rules layer_rules() {
   Rules rules{
       {"linear", "matmul", product_as_linear},

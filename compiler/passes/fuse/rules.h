@@ -9,6 +9,7 @@ Rules activation_rules();
 Rules norm_rules();
 Rules rotary_rules();
 Rules softmax_rules();
+Rules outer_product_rules();
 Rules layer_rules();
 Rules head_rules();
 

@@ -65,8 +65,7 @@ Rules algebra_rules() {
       equation("one-over-root", op("reciprocal", op("sqrt", x)), op("rsqrt", x)),
 
       rule("wide-log-softmax", x - op("log", y.is(op("reduce_sum", op("exp", x)))), widen_log_softmax),
-      rule("outer-product", op("matmul", x, y),
-           [](const Match& m) { return m[x].dim(-1) == 1 && m.root().op()->attrs.empty() ? m[x] * m[y] : Value(); }),
+      
 
       equation("double-not", op("not", op("not", x)), x),
       equation("and-true", op("and", x, 1), x),

@@ -43,6 +43,8 @@ def softmax(g: Draft, s: Tensor, sink: str, may_divide_late: bool) -> tuple[Tens
     spelling = "no maximum" if sink == "one in the sum" else g.choose("softmax", *with_op, *by_hand, usual=0.4)
     if spelling == "Softmax":
         return s.like(g.Softmax(s.name, axis=axis)), None
+    if s.sizes["t"] == 1:
+        g.truth.fusable = None  # sums and maxima over one key vanish, and with them the softmax
     if spelling == "Exp of LogSoftmax":
         return s.like(g.Exp(g.LogSoftmax(s.name, axis=axis))), None
 
