@@ -28,6 +28,8 @@ GUESSES = {
     "dram_read_share": 0.75,
     "dram_write_share": 0.6,
     "noc_share": 1.2,
+    "halo_share": 0.7,
+    "product_share": 0.6,
     "overlap_loss": 0.1,
     "launch_cycles": 600,
     "dram_latency_cycles": 500,
@@ -42,11 +44,12 @@ GUESSES = {
     "vector_pass_cycles": 280,
     "transcendental_cycles": 1500,
     "statistic_cycles": 3000,
-    "retile_cycles": 150,
+    "untilize_cycles": 380,
     "score_cycles": 200,
     "gather_cycles": 100,
     "window_cycles": 35,
 }
+WORMHOLE_READ_SHARE = 200 / 288  # published for readers that lie anywhere; no profile isolates it
 PULL = 0.15  # towards the guess, and Wormhole's constant towards Blackhole's, which far more rows speak of
 
 Constants = tuple[dict[str, float], dict[str, float]]  # Wormhole's and Blackhole's
@@ -116,7 +119,8 @@ def fit(rows: list[Measurement], estimate: Estimator, chosen: np.ndarray) -> Con
         errors = np.log(estimate(constants(logs)) / measured)[chosen]
         tempered = np.sign(errors) * np.sqrt(0.04 * np.log1p(errors**2 / 0.04))
         wormhole, blackhole = np.split(logs, 2)
-        return np.concatenate([tempered, PULL * (blackhole - 1), 2 * PULL * (wormhole - blackhole)])
+        anchor = [4 * np.log(constants(logs)[0]["dram_read_share"] / WORMHOLE_READ_SHARE)]
+        return np.concatenate([tempered, PULL * (blackhole - 1), 2 * PULL * (wormhole - blackhole), anchor])
 
     return constants(least_squares(residuals, np.ones(2 * len(GUESSES)), diff_step=0.01, ftol=2e-3, max_nfev=12).x)
 

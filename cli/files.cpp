@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "compiler/ir/text.h"
+#include "compiler/overrides.h"
 #include "frontend/decoder.h"
 #include "runtime/device/device.h"
 #include "runtime/files/tensor_file.h"
@@ -133,6 +134,15 @@ void apply_options(const ModelArgs& args, Module& module) {
   set(options.activations, args.activations, "--activations", "lower");
   set(options.fidelity, args.fidelity, "--fidelity", "lower");
   set(options.layout_policy, args.layout_policy, "--layout-policy", "layout");
+  if (args.override_file) {
+    const std::string overrides = in_file(*args.override_file, [&] {
+      std::string json = read_text(*args.override_file);
+      require(!json.empty(), "the file is empty");
+      parse_overrides(json);
+      return json;
+    });
+    set(options.overrides, {overrides}, "--override", "layout");
+  }
   set(options.max_legal_layouts, args.max_legal_layouts, "--max-legal-layouts", "layout");
 }
 

@@ -46,7 +46,8 @@ void add_model(CLI::App& app, ModelArgs& args) {
       ->check(CLI::Range(2, 1 << 14))
       ->option_text("N")
       ->needs(cache);
-  add_choice(app, "--layout-policy", args.layout_policy, {"greedy", "dram"}, "How layouts are chosen");
+  add_choice(app, "--layout-policy", args.layout_policy, {"search", "greedy", "dram"}, "How layouts are chosen");
+  app.add_option("--override", args.override_file, "A JSON file that pins configs, dtypes or fidelities by node")->option_text("FILE");
   app.add_option("--max-legal-layouts", args.max_legal_layouts, "The most sharded layouts to try for one op")
       ->check(CLI::Range(0, 1 << 20))
       ->option_text("N");

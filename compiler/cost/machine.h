@@ -27,7 +27,9 @@ struct Machine {
   double function(std::string_view name) const;
   /// An op's fused activation, for each tile.
   double activation(const OpCall& op) const;
-  /// One core reading a tile and multicasting it to others.
+  /// Turning a row of tiles into rows of elements.
+ double untilize(int64_t tiles) const { return untilize_cycles + tiles * matrix_pass_cycles; }
+ /// One core reading a tile and multicasting it to others.
   double relay(int64_t bytes) const { return page_cycles + relay_passes * bytes / device.noc_bytes_per_cycle; }
 
   const Device device;
@@ -39,7 +41,9 @@ struct Machine {
   const double dram_read_share = constant("dram_read_share");
   const double dram_write_share = constant("dram_write_share");
   const double noc_share = constant("noc_share");
-  const double overlap_loss = constant("overlap_loss");
+  const double halo_share = constant("halo_share");
+ const double product_share = constant("product_share");
+ const double overlap_loss = constant("overlap_loss");
   const double launch_cycles = constant("launch_cycles");
   const double dram_latency_cycles = constant("dram_latency_cycles");
   const double l1_latency_cycles = constant("l1_latency_cycles");
@@ -53,7 +57,7 @@ struct Machine {
   const double vector_pass_cycles = constant("vector_pass_cycles");
   const double transcendental_cycles = constant("transcendental_cycles");
   const double statistic_cycles = constant("statistic_cycles");
-  const double retile_cycles = constant("retile_cycles");
+  const double untilize_cycles = constant("untilize_cycles");
   const double score_cycles = constant("score_cycles");
   const double gather_cycles = constant("gather_cycles");
   const double window_cycles = constant("window_cycles");

@@ -81,13 +81,14 @@ Cost matmul(const Machine& machine, const DeviceCall& call) {
   // An operand is read once for each row or column of cores that shares it. The last ones may hold less.
   const double a_tiles = static_cast<double>(rows) / (parts.height * per_core.height) * block.height * k_step;
   const double b_tiles = static_cast<double>(product.n) / (parts.width * per_core.width) * block.width * k_step;
-  Traffic operands(machine, cores);
-  if (!a.layout.sharded()) operands.read(a, a_tiles * (by_batch ? cores : parts.height), kBurst);
+  // A is read and the result written over the NoC that suits DRAM less.
+  Traffic left(machine, cores), right(machine, cores);
+  if (!a.layout.sharded()) left.read(a, a_tiles * (by_batch ? cores : parts.height), kBurst);
   if (b.layout.buffer == Buffer::Dram || !b.layout.sharded())
-    operands.read(b, b_tiles * (by_batch ? cores : parts.width), kBurst);
+    right.read(b, b_tiles * (by_batch ? cores : parts.width), kBurst);
   const double arrival = std::max({feed(machine, a, block.height * k_step, parts.width > 1),
-                                   feed(machine, b, block.width * k_step, parts.height > 1 && !by_batch),  //
-                                   operands.shared()});
+                                   feed(machine, b, block.width * k_step, parts.height > 1 && !by_batch),
+                                   left.shared() / machine.product_share, left.shared() + right.shared()});
   const double compute = area * (k_step * machine.product(call, subblock) + machine.pack(call));
 
   // The last step adds the bias and applies the activation, and the block leaves as it is done.
@@ -96,10 +97,10 @@ Cost matmul(const Machine& machine, const DeviceCall& call) {
   if (!result.layout.sharded() || call.config.kind == "MatmulDramSharded")
     output.write(result, tiles / blocks, subblock_tiles);
   const double finish = area * (machine.activation(call.op) + (call.operand(2) ? machine.matrix_pass_cycles : 0));
-  const double last = output.cycles(compute + finish);
+  const double last = machine.overlapped({compute + finish, output.writer(), output.shared() / machine.product_share});
   const double cycles = arrival + blocks * (steps - 1) * machine.overlapped({arrival, compute}) +
                         (blocks - 1) * machine.overlapped({arrival, last}) + last;
-  return program(machine, machine.step_cycles + cycles, blocks * (steps * operands.dram_bytes() + output.dram_bytes()));
+  return program(machine, machine.step_cycles + cycles, blocks * (steps * (left.dram_bytes() + right.dram_bytes()) + output.dram_bytes()));
 }
 
 }  // namespace tessel::costs

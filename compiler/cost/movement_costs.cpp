@@ -32,11 +32,11 @@ Cost retile(const Machine& machine, const TensorType& from, const TensorType& to
   const auto [height, width] = tile_extent(tiled);
   const int64_t cores = tiled.layout.sharded() ? tiled.layout.cores : cores_for(machine, height);
   const bool padded = height * width * kTile * kTile != rows.elements();
-  auto in_flight = [&](const TensorType& type) { return is_tiled(type) ? 4 : padded ? 1 : kBurst; };
+  auto in_flight = [&](const TensorType& type) { return is_tiled(type) ? 4 : padded ? 1 : is_tiled(to) ? kBurst : 8; };
   Traffic traffic(machine, cores);
   if (!from.layout.sharded()) traffic.read(from, page_count(from), in_flight(from));
   if (!to.layout.sharded()) traffic.write(to, page_count(to), in_flight(to));
-  const double compute = ceil_div(height, cores) * width * machine.retile_cycles;
+  const double compute = ceil_div(height, cores) * (is_tiled(from) ? machine.untilize(width) : width * machine.matrix_pass_cycles);
   const double first_row = (traffic.reader() + traffic.writer()) / ceil_div(height, cores) / 2;
   return program(machine, first_row + traffic.cycles(compute), traffic.dram_bytes());
 }
@@ -63,7 +63,7 @@ Cost copy(const Machine& machine, const TensorType& from, const TensorType& to) 
   const int64_t pages = page_count(from);
   const Layout& sharded = to.layout.sharded() ? to.layout : from.layout;
   Traffic traffic(machine, sharded.sharded() ? sharded.cores : cores_for(machine, pages));
-  const double in_flight = sharded.sharded() ? kBurst : 1;
+  const double in_flight = !sharded.sharded() ? 1 : is_tiled(from) ? kBurst : 4;
   if (!from.layout.sharded() || to.layout.sharded()) traffic.read(from, pages, in_flight);
   if (!to.layout.sharded()) traffic.write(to, pages, in_flight);
   return program(machine, traffic);
@@ -79,17 +79,27 @@ Cost reshape(const Machine& machine, const DeviceCall& call) {
     Traffic traffic(machine, cores_for(machine, std::min(page_count(x), page_count(result))));
     return program(machine, traffic.read(x, page_count(x), 1).write(result, page_count(result), 1));
   }
-  // A tile is put together from half rows, which one core copies from the tiles that it has read.
-  return page_by_page(machine, call, 2 * std::max(rows_in_tile(result), rows_in_tile(x) / 2) * machine.segment_cycles);
+  // A tile is put together from half rows. One core fetches the tiles that hold them, one by one, and copies them.
+  const int64_t rows = rows_in_tile(result);
+  const int64_t sources = physical_extent(x).width == physical_extent(result).width ? ceil_div(rows, rows_in_tile(x)) : rows;
+  const double latency = x.layout.buffer == Buffer::Dram ? machine.dram_latency_cycles : machine.l1_latency_cycles;
+  return page_by_page(machine, call, sources * latency + 2 * rows * machine.segment_cycles);
 }
 
 Cost transpose(const Machine& machine, const DeviceCall& call) {
   const Ints& perm = call.op.attrs.ints("perm");
   const int64_t last = call.in().rank() - 1;
-  if (!is_tiled(call.in())) return page_by_page(machine, call, perm[last] == last ? 0 : machine.retile_cycles);
+  if (!is_tiled(call.in()) && perm[last] == last) return page_by_page(machine, call);
+  if (!is_tiled(call.in())) {  // by way of tiles, whose rows are read and written one by one
+    const int64_t tiles = ceil_div(call.in().dim(-1), kTile) * ceil_div(call.out().dim(-1), kTile) * (call.in().elements() / call.in().dim(-1) / call.out().dim(-1));
+    const int64_t cores = cores_for(machine, tiles);
+    Traffic traffic(machine, cores);
+    traffic.read(call.in(), page_count(call.in()), kBurst).write(call.out(), page_count(call.out()), kBurst);
+    return program(machine, traffic, ceil_div(tiles, cores) * (machine.untilize(3) + kTile * machine.page_cycles));
+  }
   if (last < 2 || std::min(perm[last], perm[last - 1]) == last - 1) return page_by_page(machine, call);
   // Tiles are taken apart, and written half a row at a time.
-  if (perm[last] == last) return page_by_page(machine, call, 2 * rows_in_tile(call.out()) * machine.page_cycles);
+  if (perm[last] == last) return page_by_page(machine, call, 2 * std::max(rows_in_tile(call.in()), rows_in_tile(call.out())) * machine.page_cycles + machine.dram_latency_cycles);
   return page_by_page(machine, call, kTile * machine.segment_cycles);
 }
 
@@ -117,7 +127,7 @@ Cost embedding(const Machine& machine, const DeviceCall& call) {
   const bool tiled = is_tiled(call.out());
   Traffic traffic(machine, cores);
   traffic.read(call.in(1), rows, tiled ? kBurst : 1).write(call.out(), page_count(call.out()), 1);
-  const double compute = tiled ? ceil_div(page_count(call.out()), cores) * machine.retile_cycles : 0;
+  const double compute = tiled ? ceil_div(page_count(call.out()), cores) * machine.matrix_pass_cycles : 0;
   return program(machine, machine.dram_latency_cycles + traffic.cycles(compute), traffic.dram_bytes());
 }
 

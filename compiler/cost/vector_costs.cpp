@@ -7,18 +7,15 @@ namespace {
 
 int64_t shard_area(const Layout& layout) { return ceil_div(layout.shard[0] * layout.shard[1], kTile * kTile); }
 
-/// Kernels work on shards where they lie only if all are alike; binary ones also want them full.
+/// Kernels work on shards where they lie only if all are alike; unary ones also want them full.
 bool works_in_place(const DeviceCall& call) {
   const TensorType& result = call.out();
   if (!result.layout.sharded()) return false;
-  int64_t shards = 0;
-  for (const TensorType* operand : call.operands) {
-    if (operand && operand->layout.sharded() && operand->layout != result.layout) return false;
-    shards += operand && operand->layout.sharded();
-  }
-  const auto [height, width] = physical_extent(result);
+  for (const TensorType* operand : call.operands)
+ if (operand && operand->layout != result.layout) return false;
+ const auto [height, width] = physical_extent(result);
   const bool even = height % result.layout.shard[0] == 0 && width % result.layout.shard[1] == 0;
-  return shards > 0 && (even || (!call.operand(1) && !call.op.attrs.has("scalar")));
+  return even || call.operand(1);
 }
 
 double cycles_per_tile(const Machine& machine, const DeviceCall& call) {
@@ -33,20 +30,20 @@ double cycles_per_tile(const Machine& machine, const DeviceCall& call) {
 Cost by_rows(const Machine& machine, const DeviceCall& call, double per_tile, double per_row) {
   const TensorType& x = call.in();
   const auto [height, width] = tile_extent(x);
-  const Layout& layout = x.layout;
+  const Layout layout = call.config ? x.layout : Layout();  // only a config selects a kernel that works on its shards
   const int64_t cores = layout.sharded() ? layout.cores : cores_for(machine, height);
   const Extent own = layout.sharded() ? shard_tiles(layout) : Extent{ceil_div(height, cores), width};
   const Extent parts = layout.sharded() ? shard_counts(layout) : Extent{cores, 1};
   Traffic traffic(machine, cores);
   for (const TensorType* operand : call.operands) {
-    if (!operand || operand->layout.sharded()) continue;
+    if (!operand || (layout.sharded() && operand->layout.sharded())) continue;
     const bool whole = operand->shape == x.shape;
     // Of a weight or a bias, each core reads the first row of the tiles over its columns.
     TensorType read = *operand;
     if (!whole) read = {operand->dtype, {kTile}, {operand->layout.buffer}};
     traffic.read(read, whole ? height * width : own.width * cores, whole ? 4 : 2);
   }
-  if (!call.out().layout.sharded()) traffic.write(call.out(), page_count(call.out()), 4);
+  if (!layout.sharded()) traffic.write(call.out(), page_count(call.out()), 4);
   // Cores that share rows split the statistics among them, and exchange them.
   const double statistics = ceil_div(own.height, parts.width) * (per_row + parts.width * machine.matrix_pass_cycles);
   const double exchange =
@@ -71,10 +68,10 @@ Cost elementwise(const Machine& machine, const DeviceCall& call) {
   Traffic traffic(machine, cores);
   double filling = call.op.attrs.has("scalar") ? machine.transcendental_cycles : 0;  // a tile, element by element
   for (const TensorType* operand : call.operands) {
-    if (!operand || (in_place && operand->layout.sharded())) continue;
+    if (!operand || in_place) continue;
     traffic.read(*operand, pages, operands);
     if (operand->rank() < 2 || operand->dim(-1) != result.dim(-1) || operand->dim(-2) != result.dim(-2))
-      filling += operand->shape == result.shape ? 0 : ceil_div(pages, cores) * machine.vector_pass_cycles;
+      filling += operand->shape == result.shape ? 0 : ceil_div(pages, cores) * 3 * machine.vector_pass_cycles;
   }
   if (!in_place) traffic.write(result, pages, 1);
   const double per_tile = cycles_per_tile(machine, call);

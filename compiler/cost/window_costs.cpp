@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/cost/formulas.h"
+#include "compiler/device/blocks.h"
 
 namespace tessel::costs {
 namespace {
@@ -30,10 +31,10 @@ Cost halo(const Machine& machine, const DeviceCall& call, const TensorType& x, c
   const Device& device = machine.device;
   const double copies = (kept + borrowed) * channels * 2 / device.noc_bytes_per_cycle;
   const double crossing = borrowed * channels * 2 * part.cores /
-                          (machine.noc_share * device.noc_bytes_per_cycle * std::sqrt(device.grid.cores()));
-  const double untilize = x.layout.page == Page::Tile ? own / kTile * ceil_div(x.layout.shard[1], kTile) : 0;
+                          (machine.halo_share * device.noc_bytes_per_cycle * std::sqrt(device.grid.cores()));
+  const double untilize = x.layout.page == Page::Tile ? own / kTile * machine.untilize(ceil_div(x.layout.shard[1], kTile)) : 0;
   Cost cost = program(
-      machine, machine.l1_latency_cycles + machine.overlapped({untilize * machine.retile_cycles, copies, crossing}), 0);
+      machine, machine.l1_latency_cycles + machine.overlapped({untilize, copies, crossing}), 0);
   std::swap(cost.halo_us, cost.kernel_us);
   return cost;
 }
@@ -44,26 +45,28 @@ Cost convolve(const Machine& machine, const DeviceCall& call, const Part& part) 
   const int64_t rows = ceil_div(part.pixels, kTile), channels = call.in().dim(-1);
   const int64_t block = std::min(rows, ceil_div(field(call, "act_block_h_override", part.pixels), kTile));
   const double depth = part.kernel.height * ceil_div(part.kernel.width * round_up(channels, 8), kTile);
-  const int64_t accumulator = call.f32_accumulation() ? 4 : 8, width = std::min(part.columns, accumulator);
-  const Extent subblock{std::clamp<int64_t>(accumulator / width, 1, block), width};
-  const double steps = ceil_div(rows, block) * part.kernel.height * part.across, tiles = rows * part.columns;
+  const Extent subblock = largest_block({block, part.columns}, call.f32_accumulation() ? 4 : 8, true);
+  const bool by_height = part.across == 1 && call.in().layout.sharding != Sharding::Block;
+  const int64_t senders = by_height ? 1 : std::max(shard_counts(call.in().layout).width, part.across);
+  const int64_t steps = senders * (!by_height && fields.flag("full_inner_dim") ? 1 : part.kernel.height);
+  const double tiles = rows * part.columns;
 
-  // Cores that share rows each gather a slice of the channels and multicast it.
-  const double shared = part.across > 1 ? 2.0 * kTile * kTile / machine.device.noc_bytes_per_cycle : 0;
-  const double gather = rows * depth * (machine.gather_cycles / part.across + shared);
+  // Cores that share rows take turns to gather a slice of the channels and multicast it.
+  const double sent = by_height ? 0 : machine.relay(tile_bytes(call.out().dtype)) / machine.relay_passes;
+  const double gather = rows * depth * (machine.gather_cycles / senders + sent);
   const double products = tiles * (depth * machine.product(call, subblock) + machine.activation(call.op) +
-                                   machine.matrix_pass_cycles + part.kernel.height * part.across * machine.pack(call));
+                                   machine.matrix_pass_cycles + steps * machine.pack(call)) + rows * depth * machine.matrix_pass_cycles / senders;
   // Height shards keep all their weights from one block to the next.
   const int64_t weight_bytes =
       tile_bytes(call.op.attrs.has("weights_dtype") ? call.op.attrs.dtype("weights_dtype") : DType::BF16);
-  const double weight_tiles = depth * part.columns * (part.across > 1 ? ceil_div(rows, block) : 1);
+  const double weight_tiles = depth * part.columns * (by_height ? 1 : ceil_div(rows, block));
   const double weights = weight_tiles * machine.relay(weight_bytes);
-  const double compute = fields.flag("enable_act_double_buffer") && part.across > 1
+  const double compute = fields.flag("enable_act_double_buffer")
                              ? machine.overlapped({gather, products})
                              : gather + products;
   const double cycles =
       fields.flag("enable_weights_double_buffer") ? machine.overlapped({compute, weights}) : compute + weights;
-  return program(machine, machine.dram_latency_cycles + steps * machine.step_cycles / 2 + cycles,
+  return program(machine, machine.dram_latency_cycles + ceil_div(rows, block) * steps * machine.step_cycles / (by_height ? 2 : 1) + cycles,
                  weight_tiles * part.across * weight_bytes);
 }
 

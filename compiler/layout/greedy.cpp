@@ -38,7 +38,7 @@ struct Option {
   int64_t dram_bytes;
 };
 
-bool is_product(const Op& op) { return op.is("matmul") || op.is("linear"); }
+
 
 /// Loops, and whatever they read or a block returns, stay in DRAM.
 bool may_use_l1(const Op& op) {

@@ -7,10 +7,20 @@
 
 #include "compiler/layout/commit.h"
 #include "compiler/layout/greedy.h"
+#include "compiler/layout/pins.h"
+#include "compiler/layout/search/search.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
 namespace {
+
+/// So that the stage may run again on what it has left.
+void forget_layouts(Function& function) {
+  remove_moves(function);
+  for (const Op* op : function.all_ops())
+    for (Value result : op->results())
+      if (result.layout().on_device()) result.set_layout(interleaved(result.layout(), Buffer::Dram));
+}
 
 Assignment assign_dram(const Function& function, Candidates& candidates) {
   Assignment assignment;
@@ -19,15 +29,22 @@ Assignment assign_dram(const Function& function, Candidates& candidates) {
   return assignment;
 }
 
+/// A baseline chooses with no regard for other live tensors, and `commit` then repairs what does not fit.
+template <Assignment (*assign)(const Function&, Candidates&)>
+void baseline(Module& module, Candidates& candidates, Remarks& remarks) {
+  for (Function& function : module.entries) commit(function, assign(function, candidates), candidates, remarks);
+}
+
 struct Policy {
   std::string_view name;
   Breadth breadth;
-  Assignment (*assign)(const Function&, Candidates&);
+  void (*run)(Module&, Candidates&, Remarks&);
 };
 
 constexpr Policy kPolicies[] = {
-    {"greedy", Breadth::Recipes, assign_greedily},
-    {"dram", Breadth::Defaults, assign_dram},
+    {"search", Breadth::Tuned, search_layouts},
+    {"greedy", Breadth::Recipes, baseline<assign_greedily>},
+    {"dram", Breadth::Defaults, baseline<assign_dram>},
 };
 
 }  // namespace
@@ -42,10 +59,9 @@ void choose_layouts(Module& module, Remarks& remarks) {
   require(options.max_legal_layouts >= 0, "--max-legal-layouts cannot be negative");
   if (options.targets_cpu()) return;
   Candidates candidates(find_device(options.target, options.device), policy->breadth, options.max_legal_layouts);
-  for (Function& function : module.entries) {
-    remove_moves(function);
-    commit(function, policy->assign(function, candidates), candidates, remarks);
-  }
+  for (Function& function : module.entries) forget_layouts(function);
+  apply_overrides(module, candidates);
+  policy->run(module, candidates, remarks);
 }
 
 }  // namespace tessel

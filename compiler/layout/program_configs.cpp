@@ -1,8 +1,10 @@
 #include "compiler/layout/program_configs.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
+#include "compiler/device/blocks.h"
 #include "compiler/device/product.h"
 
 namespace tessel {
@@ -10,21 +12,12 @@ namespace {
 
 using Take = std::function<bool(const ProgramConfig&)>;
 
-int64_t largest_divisor(int64_t number, int64_t limit) {
-  int64_t divisor = std::max<int64_t>(std::min(number, limit), 1);
-  while (number % divisor != 0) --divisor;
-  return divisor;
-}
-
-/// The largest block of at most `area` tiles that divides `whole`. A contiguous one is one row, or whole rows.
-Extent largest_block(Extent whole, int64_t area, bool contiguous) {
-  Extent best{1, 1};
-  for (int64_t width = std::min(whole.width, area); width >= 1; --width) {
-    if (whole.width % width != 0) continue;
-    const int64_t height = contiguous && width != whole.width ? 1 : largest_divisor(whole.height, area / width);
-    if (height * width > best.height * best.width) best = {height, width};
-  }
-  return best;
+/// The divisors of `number` nearest below each limit, once each.
+Ints divisors_near(int64_t number, std::initializer_list<int64_t> limits) {
+  Ints divisors;
+  for (int64_t limit : limits)
+    if (const int64_t divisor = largest_divisor(number, limit); std::ranges::count(divisors, divisor) == 0) divisors.push_back(divisor);
+  return divisors;
 }
 
 ProgramConfig on_grid(std::string kind, Grid grid, Attributes fields) {
@@ -37,6 +30,8 @@ struct Partition {
   Sharding sharding;
   Extent per_core;
   bool by_batch = false;  // cores take different matrices of the batch
+
+ bool operator==(const Partition&) const = default;
 };
 
 class MatmulConfigs {
@@ -49,22 +44,60 @@ class MatmulConfigs {
       take(recipe());
       return;
     }
-    const Ints areas = breadth == Breadth::Tuned ? Ints{1024, 256, 64, 16, 1} : Ints{64, 16, 1};
-    const Ints steps = breadth == Breadth::Tuned ? Ints{32, 16, 8, 4, 2, 1} : Ints{4, 1};
+    const bool tuned = breadth == Breadth::Tuned;
     const int64_t depth = a_.sharded() ? std::gcd(product_.k, shard_tiles(a_).width) : product_.k;
-    std::vector<ProgramConfig> offered;
-    for (const Partition& partition : partitions()) {
-      for (int64_t area : areas) {
-        const Extent block = largest_block(partition.per_core, area, result_.sharded());
-        for (int64_t step : steps) {
-          ProgramConfig next = config(partition, block, subblock(partition, block), largest_divisor(depth, step));
-          if (std::ranges::count(offered, next) == 0 && take(offered.emplace_back(std::move(next)))) return;
-        }
-      }
-    }
+    const Ints steps = tuned ? divisors_near(depth, {a_.sharded() ? depth : 32, 16, 8, 4, 2, 1}) : divisors_near(depth, {4, 1});
+    for (const Partition& partition : tuned ? tuned_partitions() : partitions())
+      for (const Extent block : blocks(partition, tuned))
+        for (int64_t step : steps)
+          if (take(config(partition, block, subblock(partition, block), step))) return;
   }
 
  private:
+  int64_t pinned(std::string_view field, int64_t otherwise) const {
+    return std::max<int64_t>(call_.config.fields.integer(field, otherwise), 1);
+  }
+
+  Grid grid() const { return {pinned("grid_x", call_.device.grid.x), pinned("grid_y", call_.device.grid.y)}; }
+
+ bool reads_own_banks() const {
+    const Layout& b = call_.in(1).layout;
+    return b.sharded() && b.buffer == Buffer::Dram && a_.sharding == Sharding::Width;
+  }
+
+  /// Largest first.
+  std::vector<Extent> blocks(const Partition& partition, bool tuned) const {
+    const Extent whole = partition.per_core;
+    if (partition.by_batch || reads_own_banks()) return {whole};
+    std::vector<Extent> all;
+    auto add = [&](Extent block) {
+      if (tuned) block = {pinned("out_block_h", block.height), pinned("out_block_w", block.width)};
+      if (std::ranges::count(all, block) == 0) all.push_back(block);
+    };
+    if (tuned && call_.in(1).layout.sharded())  // a block then spans the core's columns
+      for (int64_t height : divisors_near(whole.height, {32, 8, 2, 1})) add({height, whole.width});
+    for (int64_t area : tuned ? Ints{512, 256, 128, 64, 16, 1} : Ints{64, 16, 1}) add(largest_block(whole, area, result_.sharded()));
+    return all;
+  }
+
+  /// A part whose size has no small divisors makes for poor blocks, so slightly larger ones are tried too.
+  std::vector<Partition> tuned_partitions() const {
+    std::vector<Partition> all;
+    for (const Partition& exact : partitions()) {
+      for (int64_t unit : {1, 2, 8}) {
+        Partition partition = exact;
+        auto& [height, width] = partition.per_core;
+        if (!result_.sharded() && !exact.by_batch) {
+          if (height > 2 * unit && !a_.sharded()) height = std::min(round_up(height, unit), product_.fused_m());
+          if (width > 2 * unit) width = std::min(round_up(width, unit), product_.n);
+        }
+        partition.per_core = {pinned("per_core_M", height), pinned("per_core_N", width)};
+        if (std::ranges::count(all, partition) == 0) all.push_back(partition);
+      }
+    }
+    return all;
+  }
+
   ProgramConfig recipe() const {
     const Extent shard = shard_tiles(result_);
     const int64_t k = product_.k;
@@ -76,8 +109,8 @@ class MatmulConfigs {
 
   /// Those on the most cores first.
   std::vector<Partition> partitions() const {
-    const Grid grid = call_.device.grid;
-    const int64_t m = product_.fused_m(), n = product_.n;
+    const Grid grid = this->grid();
+ const int64_t m = product_.fused_m(), n = product_.n;
     if (result_.sharded()) return {{result_.sharding, shard_tiles(result_), product_.batched_b}};
     std::vector<Partition> all{{Sharding::Block, {ceil_div(m, grid.y), ceil_div(n, grid.x)}},
                                {Sharding::Width, {m, ceil_div(n, grid.cores())}},
@@ -106,12 +139,12 @@ class MatmulConfigs {
   }
 
   ProgramConfig config(const Partition& partition, Extent block, Extent subblock, int64_t k_step) const {
-    const Grid grid = call_.device.grid;
-    const Layout& b = call_.in(1).layout;
+    const Grid grid = this->grid();
+ const Layout& b = call_.in(1).layout;
     if (partition.by_batch && (a_.sharded() || b.sharded())) k_step = product_.k;
     Attributes fields{
         {"in0_block_w", k_step}, {"per_core_M", partition.per_core.height}, {"per_core_N", partition.per_core.width}};
-    if (b.sharded() && b.buffer == Buffer::Dram) return {"MatmulDramSharded", std::move(fields)};
+    if (reads_own_banks()) return {"MatmulDramSharded", std::move(fields)};
     fields.set({"out_subblock_h", subblock.height}).set({"out_subblock_w", subblock.width});
     if (partition.by_batch) return on_grid("MatmulBatched", grid, std::move(fields));
     fields.set({"out_block_h", block.height}).set({"out_block_w", block.width});
@@ -126,14 +159,24 @@ class MatmulConfigs {
   const Layout& result_;
 };
 
+/// Chunks of up to 512, largest first: for each count of chunks, the smallest that covers the length.
+Ints even_chunks(int64_t length) {
+  const int64_t tiles = std::max<int64_t>(ceil_div(length, kTile), 1);
+  Ints chunks;
+  for (int64_t size = 16; size >= 1; --size)
+    if (size == ceil_div(tiles, ceil_div(tiles, size))) chunks.push_back(size * kTile);
+  return chunks;
+}
+
 void offer_sdpa(const DeviceCall& call, const Take& take) {
-  const int64_t queries = call.op.is("sdpa") ? call.in(0).dim(2) : 1, keys = call.in(1).dim(2);
-  for (int64_t q = 512; q >= kTile; q /= 2) {
-    for (int64_t k = 512; k >= kTile; k /= 2) {
-      const bool useful = (q == kTile || q / 2 < queries) && (k == kTile || k / 2 < keys);
-      if (useful && take(on_grid("Sdpa", call.device.grid, {{"q_chunk_size", q}, {"k_chunk_size", k}}))) return;
-    }
-  }
+  const bool decode = !call.op.is("sdpa");
+  const int64_t keys = call.in(1).dim(2);
+  Ints k_chunks = decode ? Ints{512, 256, 128, 64, 32} : even_chunks(keys);
+  // Small chunks of K save no traffic, so few of them are tried.
+  std::erase_if(k_chunks, [&, largest = k_chunks.front()](int64_t k) { return k != largest && 3 * k < keys && !std::has_single_bit<uint64_t>(k); });
+  for (int64_t q : decode ? Ints{kTile} : even_chunks(call.in(0).dim(2)))
+    for (int64_t k : k_chunks)
+      if (take(on_grid("Sdpa", call.device.grid, {{"q_chunk_size", q}, {"k_chunk_size", k}}))) return;
 }
 
 ProgramConfig sharded_norm(const DeviceCall& call) {
@@ -143,10 +186,15 @@ ProgramConfig sharded_norm(const DeviceCall& call) {
   return on_grid("ShardedNorm", layout.grid, {{"block_h", height}, {"block_w", width}, {"subblock_w", subblock}});
 }
 
-void offer_conv(const DeviceCall& call, const Take& take) {
+void offer_conv(const DeviceCall& call, Breadth breadth, const Take& take) {
   const int64_t rows = shard_tiles(call.out().layout).height;
-  for (int64_t block = rows; block >= 1; --block)
-    if (rows % block == 0 && take({"Conv2d", {{"act_block_h_override", block * kTile}}})) return;
+  for (int64_t block : divisors_near(rows, {rows, 64, 32, 16, 8, 4, 2, 1})) {
+    for (const auto& [activations, weights] : {std::pair(1, 1), std::pair(1, 0), std::pair(0, 1), std::pair(0, 0)}) {
+      const Attributes fields{{"act_block_h_override", block * kTile}, {"enable_act_double_buffer", activations}, {"enable_weights_double_buffer", weights}};
+      if (take({"Conv2d", fields.with({"full_inner_dim", 0})})) return;
+      if (breadth == Breadth::Tuned && call.in().layout.sharding == Sharding::Block && take({"Conv2d", fields.with({"full_inner_dim", 1})})) return;
+    }
+  }
 }
 
 }  // namespace
@@ -160,7 +208,7 @@ void offer_configs(const DeviceCall& call, Breadth breadth, const Take& take) {
   } else if ((op.is("layer_norm") || op.is("rms_norm")) && call.in().layout.sharded()) {
     take(sharded_norm(call));
   } else if (op.is("conv2d") && call.out().layout.sharded()) {
-    offer_conv(call, take);
+    offer_conv(call, breadth, take);
   } else {
     take({});
   }

@@ -12,7 +12,7 @@ enum class Breadth : uint8_t {
 };
 
 /// Offers the configs that suit a call's layouts, preferred ones first, until `take` returns true. They need not be
-/// legal. An empty one stands for no config.
+/// legal. An empty one stands for no config. The call's own config holds the fields that are pinned.
 void offer_configs(const DeviceCall& call, Breadth breadth, const std::function<bool(const ProgramConfig&)>& take);
 
 }  // namespace tessel

@@ -90,9 +90,9 @@ class Placer {
     if (!x.weight()) return activation(x);
     if (!precision_.compensates || compounding_.contains(&linear) || is_block_float(linear.operand(0)) ||
         x.dtype() == DType::BF16)
-      return copies_.on_device(x, precision_.weights);
+      return copies_.on_device(x, precision_.weights_of(linear));
     const OpCall scale{&op_def("mul"), {{"scalar", kHiFi2Compensation}, {"dtype", DType::F32}}};
-    return copies_.on_device(Builder::of(x).constant(computed_weight(scale, {x.weight()})), precision_.weights);
+    return copies_.on_device(Builder::of(x).constant(computed_weight(scale, {x.weight()})), precision_.weights_of(linear));
   }
 
   Page page_of(Value x, Value result) const {
@@ -154,7 +154,7 @@ class Placer {
     };
     if (op.is("linear"))
       return emit_on_device(call_of(op, layer_config(op)), {activation(x), weights(op), bf16(third)},
-                            precision_.activations);
+                            precision_.result_of(op));
     if (op.is("matmul"))
       return emit_on_device(call_of(op, precision_.products), {activation(x), activation(second)}, DType::BF16);
     if (op.is("sdpa"))
@@ -189,10 +189,10 @@ class Placer {
   Op& convolution(const Op& op) {
     const Value x = op.operand(0), bias = op.operand(2);
     OpCall call = call_of(op, layer_config(op));
-    call.attrs.set({"weights_dtype", precision_.weights});
+    call.attrs.set({"weights_dtype", precision_.weights_of(op)});
     return emit_on_device(
         call, {image(x), copies_.on_host(op.operand(1), DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
-        precision_.activations);
+        precision_.result_of(op));
   }
 
   const Precision& precision_;

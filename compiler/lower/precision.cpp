@@ -54,8 +54,12 @@ Precision choose_precision(const Options& options, const Device& device) {
           .compounding = chosen(weights == DType::BF16 ? Fidelity::HiFi3 : weights == DType::BFP8 ? Fidelity::HiFi2 : Fidelity::LoFi),
           .products = chosen(Fidelity::HiFi2),
           .statistics = config(Fidelity::HiFi4, true),
- .compensates = options.fidelity.empty() && weights == DType::BF16};
+ .compensates = options.fidelity.empty() && weights == DType::BF16,
+ .overrides = parse_overrides(options.overrides)};
 }
+
+DType Precision::weights_of(const Op& layer) const { return pins_for(layer, overrides).weights.value_or(weights); }
+DType Precision::result_of(const Op& layer) const { return pins_for(layer, overrides).dtype.value_or(activations); }
 
 std::unordered_set<const Op*> find_compounding_layers(const Block& block) {
   const std::vector<Op*> ops = block.ops();

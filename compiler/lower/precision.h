@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/ir.h"
+#include "compiler/overrides.h"
 #include "runtime/device/device.h"
 
 namespace tessel {
@@ -16,6 +17,11 @@ struct Precision {
   ComputeConfig products;    // products of two activations
   ComputeConfig statistics;  // norms, softmax and reductions
   bool compensates = false;  // the weights of `weighted` products are scaled by `kHiFi2Compensation`
+  std::vector<Override> overrides{};
+
+  /// The dtypes of a layer with weights, which an override may have pinned.
+  DType weights_of(const Op& layer) const;
+  DType result_of(const Op& layer) const;
 };
 
 Precision choose_precision(const Options& options, const Device& device);

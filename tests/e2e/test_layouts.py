@@ -50,17 +50,23 @@ def small_device(folder, grid, usable_bytes):
     return str(folder / "small.json")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(12, 150))])
 def test_random_graphs_fit_small_devices(seed, tmp_path):
     rng = np.random.default_rng(seed)
     model, inputs = random_model(rng)
     device = small_device(tmp_path, [[1, 2], [2, 2], [3, 2]][seed % 3], 1024 * rng.integers(320, 512))
-    in_dram = compile_model(model, tmp_path, "--layout-policy=dram", target=device).run(inputs)
-    greedy = compile_model(model, tmp_path, "--layout-policy=greedy", target=device)
-    assert any(x.get("memory", {}).get("buffer") == "l1" for op in greedy.inspect()["ops"] for x in op["outputs"])
-    for actual, baseline, expected in zip(greedy.run(inputs), in_dram, reference(model, inputs), strict=True):
-        assert np.array_equal(actual, baseline)
-        assert relative_error(actual, expected) < 0.05
+    estimates, results = {}, {}
+    for policy in ("dram", "greedy", "search"):
+        program = compile_model(model, tmp_path, f"--layout-policy={policy}", target=device)
+        entry, results[policy] = program.inspect(), program.run(inputs)
+        buffers = {x.get("memory", {}).get("buffer") for op in entry["ops"] for x in op["outputs"]}
+        assert ("l1" in buffers) == (policy != "dram")
+        assert entry["estimate"]["latency_us"] > entry["estimate"]["lower_bound_us"] > 0
+        estimates[policy] = entry["estimate"]["latency_us"]
+    assert estimates["search"] <= min(estimates["dram"], estimates["greedy"])
+    for expected, baseline, *others in zip(reference(model, inputs), *results.values(), strict=True):
+        assert all(np.array_equal(actual, baseline) for actual in others)
+        assert relative_error(baseline, expected) < 0.05
 
 
 def test_an_op_that_cannot_fit_is_named(tmp_path):
