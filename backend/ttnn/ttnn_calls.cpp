@@ -50,7 +50,7 @@ constexpr Spelling kCalls[] = {
     {"linear",          "ttnn.linear({0}, {1}, bias={2}, activation={unfused_activation}, dtype={dtype}, {configs})"},
     {"layer_norm",      "ttnn.layer_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
     {"rms_norm",        "ttnn.rms_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
-    {"rotary",          "ttnn.experimental.rotary_embedding({0}, {1}, {2}, {memory})"},
+    {"rotary",          "rotary_embedding({0}, {1}, {2}, {memory})"},
     {"split_heads",     "ttnn.transformer.split_query_key_value_and_split_heads({0}, num_heads={heads}, "
                         "num_kv_heads={kv_heads}, transpose_key=False, {memory})"},
     {"concat_heads",    "ttnn.transformer.concatenate_heads({0}, {memory})"},
@@ -58,7 +58,12 @@ constexpr Spelling kCalls[] = {
                         "sliding_window_size={window}, scale={scale}, attention_sink={6}, "
                         "output_concat_heads={concat_heads?}, {configs})"},
     {"sdpa_decode",     "ttnn.transformer.scaled_dot_product_attention_decode({0}, {1}, {2}, attn_mask={3}, "
-                        "is_causal=False, scale={scale}, attention_sink={4}, {configs})"},
+                        "is_causal={causal}, cur_pos_tensor={5}, sliding_window_size={window}, scale={scale}, "
+                        "attention_sink={4}, {configs})"},
+    {"sdpa in a cache", "ttnn.transformer.chunked_scaled_dot_product_attention({0}, {1}, {2}, card.page_table({1}), "
+                        "chunk_start_idx_tensor={7}, sliding_window_size={window}, scale={scale}, attention_sink={6}, {configs})"},
+    {"fill_cache",      "fill_cache({0}, {1}, {2})"},
+    {"update_cache",    "update_cache({0}, {1}, {2})"},
     {"conv2d",          "card.conv2d({0}, {1}, {2}, site={site}, {convolution}, stride={strides}, padding={padding}, "
                         "dilation={dilations}, groups={groups=1}, dtype={dtype}, {conv_memory}, conv_config={conv_config}, "
                         "compute_config={compute})"},
@@ -218,7 +223,8 @@ std::string ttnn_call(const PythonCall& call) {
   const OpDef& def = *call.op.def;
   if (!def.ttnn.empty() && find_pattern(kCalls, def.name).empty())
     return spell(def.max_operands == 1 ? kUnary : kBinary, call);
-  return spell_row(kCalls, def.name, call);
+  const bool has_position = call.op.is("sdpa") && call.operands.size() > 7 && call.operands[7];
+  return spell_row(kCalls, has_position ? "sdpa in a cache" : def.name, call);
 }
 
 }  // namespace tessel

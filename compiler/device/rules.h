@@ -55,6 +55,7 @@ Rule matmul;
 Rule sdpa, sdpa_decode, split_heads, concat_heads, rotary;
 Rule elementwise, cast, norm, softmax, reduce;
 Rule move, to_layout, reshape, transpose, slice, concat, broadcast, pad, embedding;
+Rule fill_cache, update_cache;
 Rule conv, pool;
 
 }  // namespace tessel::rules

@@ -56,19 +56,34 @@ bool band_keeps_a_key_in_each_row(const Attention& a) {
   return !a.banded() || (!a.position && low <= high && high >= 0 && a.queries() - 1 + low < a.keys());
 }
 
+bool hides(Value fill) { return fill && scalar_value(fill).value_or(0) <= kHidden; }
+
 /// Drops the sides of the band that hide no key, and a fill outside it that is as good as -inf.
 void trim_band(Attention& a) {
-  if (a.position) return;
+  if (a.position) {
+    // In a cache, each query's own key is there.
+    const bool keeps_a_key = a.k.op() && writes_cache(*a.k.op()) && a.band_high == 0 && a.band_low.value_or(0) <= 0;
+    if (keeps_a_key && !a.bias && hides(a.outside)) a.outside = {};
+    return;
+  }
   if (a.band_low && *a.band_low <= 1 - a.queries()) a.band_low.reset();
   if (a.band_high && *a.band_high >= a.keys() - 1) a.band_high.reset();
-  const bool hides = a.outside && scalar_value(a.outside).value_or(0) <= kHidden;
-  if (!a.banded() || (hides && !a.bias && band_keeps_a_key_in_each_row(a))) a.outside = {};
+  
+  if (!a.banded() || (hides(a.outside) && !a.bias && band_keeps_a_key_in_each_row(a))) a.outside = {};
 }
 
 /// Whether `is_causal` and `sliding_window_size` can say it.
 bool kernel_has_band(const Attention& a) {
   if (a.outside || a.position || a.queries() != a.keys() || !a.band_high) return false;
   return *a.band_high == 0 ? a.band_low.value_or(0) <= 0 : *a.band_high > 0 && a.band_low == -*a.band_high;
+}
+
+/// Whether the kernels for a cache can say it: causal from a position on, with an optional window. They count on what
+/// a generating program promises, that positions lie in the cache and that a chunk starts at a multiple of its length.
+bool kernel_has_position(const Attention& a, bool decodes) {
+  if (!a.position || a.outside || a.band_high != 0 || a.band_low.value_or(0) > 0) return false;
+  if (!a.k.op() || !a.v.op() || !writes_cache(*a.k.op()) || !writes_cache(*a.v.op()) || a.k.dim(3) != a.v.dim(3)) return false;
+  return decodes ? a.position.elements() == a.q.dim(0) : a.k.defined_by("fill_cache") && a.position.elements() == 1 && a.queries() % kTile == 0;
 }
 
 /// Leaves one bf16 `bias` as the only mask.
@@ -107,9 +122,7 @@ void scale_queries(Attention& a) {
   a.scale = 1;
 }
 
-Value pad_to(Value x, int64_t axis, int64_t size, double value = 0) {
-  return pad(x, axis, 0, size - x.dim(axis), value);
-}
+
 
 Value build_decode(Attention a) {
   const int64_t batch = a.q.dim(0), heads = a.q.dim(1), keys = round_up(a.keys(), kTile);
@@ -122,14 +135,16 @@ Value build_decode(Attention a) {
   }
   const Value sink = a.sink ? broadcast(reshape(a.sink, {a.sink.dim(1), 1}), {heads, kTile}) : Value();
   const Value q = reshape(a.q, {1, batch, heads, a.q.dim(3)});
-  const Value result = emit("sdpa_decode", {q, pad_to(a.k, 2, keys), pad_to(a.v, 2, keys), mask, sink},
-                            {{"scale", a.scale}, {"source", a.source}});
+  Attributes attrs{{"scale", a.scale}, {"source", a.source}};
+  if (a.position) attrs.set({"band_high", 0});
+  if (a.position && a.band_low) attrs.set({"band_low", *a.band_low});
+  const Value result = emit("sdpa_decode", {q, pad_to(a.k, 2, keys), pad_to(a.v, 2, keys), mask, sink, a.position}, attrs);
   return reshape(result, a.q.shape());
 }
 
 bool fits_decode_kernel(const Attention& a, const Device& device) {
   // The kernel gives each batch entry a core, and steps through Q's tiles in powers of two.
-  const auto tiles = static_cast<uint64_t>(ceil_div(a.q.dim(1), kTile) * a.q.dim(3) / kTile);
+  const auto tiles = static_cast<uint64_t>(ceil_div(a.q.dim(1), kTile) * ceil_div(std::max(a.q.dim(3), a.v.dim(3)), kTile));
   return a.queries() == 1 && a.q.dim(0) <= device.grid.cores() && (tiles >= 8 || std::has_single_bit(tiles));
 }
 
@@ -144,7 +159,8 @@ std::string_view why_decomposed(const Attention& a) {
 Value lower_block(Attention a, const Device& device, AttentionRecord& record) {
   a = without_keep(a).value_or(a);
   record.why = why_decomposed(a);
-  if (!record.why.empty() || a.bias || !kernel_has_band(a)) merge_masks(a);
+  const bool decode = fits_decode_kernel(a, device);
+  if (!record.why.empty() || a.bias || !(kernel_has_band(a) || kernel_has_position(a, decode))) merge_masks(a);
   a.zero_dead_rows = false;
   if (!record.why.empty()) {
     record.lowered_as = "decomposed";
@@ -154,7 +170,7 @@ Value lower_block(Attention a, const Device& device, AttentionRecord& record) {
   if (a.sink || a.scale < kMinScale) scale_queries(a);
   const int64_t value_width = a.v.dim(3), width = round_up(std::max(a.q.dim(3), value_width), kTile);
   for (Value* operand : {&a.q, &a.k, &a.v}) *operand = pad_to(*operand, 3, width);
-  const bool decode = fits_decode_kernel(a, device);
+  if (a.position) a.position = reshape(a.position, {a.position.elements()});
   record.lowered_as = decode ? "sdpa_decode" : "sdpa";
   return slice(decode ? build_decode(a) : a.build(), 3, 0, value_width);
 }

@@ -64,17 +64,17 @@ Value Copies::convert(Value value, DType dtype, Page page) {
   return conversion("cast", on_device(value, first.dtype()), dtype, page);
 }
 
-Value Copies::as_indices(Value value, int64_t size, Page page) {
+Value Copies::as_indices(Value value, int64_t size, Page page, DType dtype) {
   if (value.weight()) {
     const Weight range = computed_weight({&op_def("iota"), {{"size", size}}}, {});
     const Weight checked = computed_weight({&op_def("gather"), {{"axis", 0}}}, {range, value.weight()});
-    return in_dram(Builder::of(value).constant(saturated(checked, DType::U32)), page);
+    return in_dram(Builder::of(value).constant(saturated(checked, dtype)), page);
   }
-  if (!computed(value)) return conversion("to_device", value, DType::U32, page, {{"bound", size}});
+  if (!computed(value)) return conversion("to_device", value, dtype, page, {{"bound", size}});
   Value indices = on_device(value, DType::I32);
   indices = conversion("mod", indices, DType::I32, Page::Tile, {{"scalar", size}});
-  indices = conversion("cast", indices, DType::U32, Page::Tile);
-  return page == Page::Tile ? indices : conversion("to_layout", indices, DType::U32, page);
+  if (dtype != DType::I32) indices = conversion("cast", indices, dtype, Page::Tile);
+  return page == Page::Tile ? indices : conversion("to_layout", indices, dtype, page);
 }
 
 Value Copies::on_host(Value value) {

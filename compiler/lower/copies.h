@@ -19,8 +19,8 @@ class Copies {
   Value computed(Value value) const;
 
   Value on_device(Value value, DType dtype, Page page = Page::Tile);
-  /// As u32 from 0 to `size - 1`, for negative indices too.
-  Value as_indices(Value value, int64_t size, Page page);
+  /// As u32 or i32 from 0 to `size - 1`, for negative indices too.
+  Value as_indices(Value value, int64_t size, Page page, DType dtype = DType::U32);
   /// In the value's own dtype.
   Value on_host(Value value);
   Value on_host(Value value, DType dtype);

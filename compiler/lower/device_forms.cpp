@@ -1,5 +1,7 @@
 #include "compiler/lower/device_forms.h"
 
+#include "compiler/ops/build.h"
+
 namespace tessel {
 namespace {
 
@@ -25,10 +27,13 @@ bool depends_on_integer_width(const Op& op) {
 
 }  // namespace
 
+Value pad_to(Value x, int64_t axis, int64_t size, double value) { return pad(x, axis, 0, size - x.dim(axis), value); }
+
 std::string_view why_no_device_form(const Op& op) {
+  if (op.def->has(OpDef::kStateful)) return op.attrs.flag("on_device") ? "" : "only a KV cache is kept on the device";
   const bool elementwise =
       op.def->has(OpDef::kElementwise) && (!op.def->ttnn.empty() || is_any(op, {"cast", "gelu_tanh"}));
-  if (!elementwise && !moves_data(op) && !is_reduction(op) && !is_gather(op) && !is_layer(op) &&
+  if (!elementwise && !moves_data(op) && !is_reduction(op) && !is_gather(op) && !is_layer(op) && !writes_cache(op) &&
       !is_any(op, {"cumsum", "argmax", "embedding"}))
     return "TTNN has no such op";
   for (const Values* values : {&op.operands(), &op.results()})

@@ -16,6 +16,11 @@ inline bool moves_data(const Op& op) {
 inline bool is_reduction(const Op& op) { return is_any(op, {"reduce_sum", "reduce_mean", "reduce_max", "reduce_min"}); }
 inline bool is_gather(const Op& op) { return is_any(op, {"gather", "gather_elements"}); }
 
+inline bool writes_cache(const Op& op) { return is_any(op, {"fill_cache", "update_cache"}); }
+
+/// Pads the end of an axis.
+Value pad_to(Value x, int64_t axis, int64_t size, double value = 0);
+
 /// Why no TTNN call computes an op that the lowering rules have left; empty if one does.
 std::string_view why_no_device_form(const Op& op);
 

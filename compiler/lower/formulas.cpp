@@ -102,10 +102,16 @@ Value fit_norm(Op& op) {
 Value fit_rotary(Op& op) {
   const Value x = op.operand(0), cos = op.operand(1), sin = op.operand(2);
   const int64_t width = x.dim(-1), half = width / 2;
-  if (x.rank() == 4 && x.dim(2) % kTile == 0 && (width == kTile || half % kTile == 0)) {
-    const Shape table{1, 1, x.dim(2), width};
-    if (padded_to_rank(cos.shape(), 4) == table && padded_to_rank(sin.shape(), 4) == table)
-      return rebuilt(op, {x, reshape(cos, table), reshape(sin, table)});
+  if (x.rank() == 4 && cos.shape() == sin.shape() && (width == kTile || half % kTile == 0)) {
+    const int64_t batch = x.dim(0), heads = x.dim(1), length = x.dim(2);
+    const Shape given = padded_to_rank(cos.shape(), 4), table{1, 1, given[0] * length, width};
+    if (given == Shape{1, 1, length, width}) return rebuilt(op, {x, reshape(cos, table), reshape(sin, table)});
+    // TTNN's tables serve the whole batch, so entries with positions of their own are strung into one sequence.
+    if (given == Shape{batch, 1, length, width}) {
+      const Value strung = reshape(swap_axes(x, 0, 1), {1, heads, batch * length, width});
+      const Value rotated = emit("rotary", {strung, reshape(cos, table), reshape(sin, table)});
+      return swap_axes(reshape(rotated, {heads, batch, length, width}), 0, 1);
+    }
   }
   // The sign goes into the table, which all layers share.
   std::vector<double> signs(width, 1);
@@ -137,7 +143,7 @@ Value expand_attention_operands(Op& op) {
   Value mask = op.operand(3), sink = op.operand(6);
   if (mask) mask = broadcast(mask, {mask.dim(0), mask.dim(1), q.dim(2), k.dim(2)});
   if (sink) sink = broadcast(sink, {1, q.dim(1), 1, 1});
-  return rebuilt(op, {q, k, op.operand(2), mask, {}, {}, sink});
+  return rebuilt(op, {q, k, op.operand(2), mask, {}, {}, sink, op.operand(7)});
 }
 
 }  // namespace

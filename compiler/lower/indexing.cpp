@@ -95,10 +95,16 @@ Value scatter_elements_by_gather(Op& op) {
 Value update_slice_by_gather(Op& op) {
   const Value x = op.operand(0), update = op.operand(1);
   const int64_t axis = op.attrs.integer("axis");
-  const Value old = iota(x, x.dim(axis)), offset = old - reshape(cast(op.operand(2), DType::I64), {1});
+  const Value start = cast(op.operand(2), DType::I64), old = positions(x, x.dim(axis), axis, x.rank());
+  Shape starts(x.rank(), 1);
+  starts[0] = start.elements();
+  const Value offset = old - reshape(start, starts);
   const Value inside = emit("and", {emit("greater_equal", {offset, scalar_like(old, 0)}),
                                     emit("less", {offset, scalar_like(old, update.dim(axis))})});
-  return gather(concat({x, update}, axis), where(inside, offset + static_cast<double>(x.dim(axis)), old), axis);
+  if (update.dim(axis) == 1) return where(inside, cast(update, x.dtype()), x);
+  const Value both = concat({x, update}, axis), sources = where(inside, offset + static_cast<double>(x.dim(axis)), old);
+  if (start.elements() == 1) return gather(both, reshape(sources, {x.dim(axis)}), axis);
+  return emit("gather_elements", {both, broadcast(sources, x.shape())}, {{"axis", axis}});
 }
 
 Value backward_slice_by_gather(Op& op) {

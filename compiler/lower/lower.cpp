@@ -57,7 +57,11 @@ void lower(Module& module, Remarks& remarks) {
   if (module.options.targets_cpu()) return;
   const Device device = find_device(module.options.target, module.options.device);
   const Precision precision = choose_precision(module.options, device);
-  for (Function& function : module.entries) lower_for_device(function, device, precision, remarks);
+  if (module.options.kv_cache > 0) place_caches(module.states);
+  for (Function& function : module.entries) {
+    if (module.options.kv_cache > 0) lower_caches(function, module.states, device);
+    lower_for_device(function, device, precision, remarks);
+  }
 }
 
 }  // namespace tessel

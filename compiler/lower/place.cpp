@@ -46,6 +46,7 @@ class Placer {
 
   void on_device(const Op& op) {
     if (changes_only_dtype(op)) return;
+ if (op.def->has(OpDef::kStateful)) return state(op);
     const Op& placed = op.def->has(OpDef::kElementwise) ? elementwise(op) : moves_data(op) ? movement(op) : layer(op);
     for (size_t i = 0; i < op.results().size(); ++i) copies_.define(op.result(i), placed.result(i));
   }
@@ -117,6 +118,20 @@ class Placer {
     return call;
   }
 
+  void state(const Op& op) {
+    const OpCall call{op.def, Attributes(op.attrs).erase("on_device")};
+    if (op.is("store_state")) {
+      Builder::of(op.operand(0)).create(call, {bf16(op.operand(0))});
+    } else {
+      const Value loaded = Builder::of(op.result()).create(call, {}).result();
+      loaded.set_layout({.buffer = Buffer::Dram, .page = Page::Tile});
+      copies_.define(op.result(), loaded);
+    }
+  }
+
+  /// Positions and page numbers, which are checked on their way from the host: TTNN would write wherever they say.
+  Value places(Value x, int64_t count) { return x ? copies_.as_indices(x, count, Page::RowMajor, DType::I32) : x; }
+
   Op& elementwise(const Op& op) {
     OpCall call = call_of(op);
     Values operands = op.operands();
@@ -158,10 +173,12 @@ class Placer {
     if (op.is("matmul"))
       return emit_on_device(call_of(op, precision_.products), {activation(x), activation(second)}, DType::BF16);
     if (op.is("sdpa"))
-      return build({activation(x), activation(second), activation(third), bf16(fourth), {}, {}, bf16(op.operand(6))},
+      return build({activation(x), activation(second), activation(third), bf16(fourth), {}, {}, bf16(op.operand(6)), places(op.operand(7), second.dim(2) - x.dim(2) + 1)},
                    precision_.products);
     if (op.is("sdpa_decode"))
-      return build({bf16(x), bf16(second), bf16(third), bf16(fourth), bf16(op.operand(4))}, precision_.products);
+      return build({bf16(x), bf16(second), bf16(third), bf16(fourth), bf16(op.operand(4)), places(op.operand(5), second.dim(2))}, precision_.products);
+    if (writes_cache(op))
+      return build({bf16(x), bf16(second), places(third, op.is("fill_cache") ? x.dim(0) * x.dim(1) * x.dim(2) / kTile : x.dim(2))});
     if (is_any(op, {"layer_norm", "rms_norm"})) {
       const Value input = activation(x), residual = fourth ? copies_.on_device(fourth, input.dtype()) : fourth;
       return build({input, bf16(second), bf16(third), residual}, precision_.statistics);
@@ -226,6 +243,9 @@ void place(Function& function, const Precision& precision, Remarks& remarks) {
   placer.read_on_host(block.terminator());
   for (Op* op : ops)
     if (sites.at(op) == Site::HostAfter) op->move_before(block.terminator());
+  // The rewriter would keep these for their effects.
+  for (Op* op : ops)
+    if (op->is("store_state") && sites.at(op) == Site::Device) op->erase();
   rewrite(function, device_fusion_rules());
 }
 

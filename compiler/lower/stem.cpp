@@ -13,8 +13,8 @@ constexpr int64_t kChannelAlignment = 8;
 
 /// `[N,C,H,W]` to `[N,high*wide*C,H/high,W/wide]`, after padding with zeros to whole blocks.
 Value blocks_to_channels(Value x, int64_t high, int64_t wide) {
-  x = pad(x, 2, 0, round_up(x.dim(2), high) - x.dim(2));
-  x = pad(x, 3, 0, round_up(x.dim(3), wide) - x.dim(3));
+  x = pad_to(x, 2, round_up(x.dim(2), high));
+  x = pad_to(x, 3, round_up(x.dim(3), wide));
   const int64_t rows = x.dim(2) / high, columns = x.dim(3) / wide;
   const Value split = reshape(x, {x.dim(0), x.dim(1), rows, high, columns, wide});
   return reshape(transpose(split, {0, 3, 5, 1, 2, 4}), {x.dim(0), high * wide * x.dim(1), rows, columns});

@@ -8,6 +8,11 @@
 
 namespace tessel {
 
+/// Gives the states of a generating program, which are its KV caches, their types on the device.
+void place_caches(std::vector<State>& states);
+/// Makes an entry read and write those.
+void lower_caches(Function& function, const std::vector<State>& states, const Device& device);
+
 /// Gives each `sdpa` a form that TTNN takes, or decomposes it, and says which in `Function::attention`.
 void lower_attention(Function& function, const Device& device, Remarks& remarks);
 

@@ -32,7 +32,7 @@ Types infer_decode(const OpCall& call, OperandTypes operands) {
   require(q.dim(0) == 1, "the query must be [1,B,H,D], but is {}", q);
   const int64_t batch = q.dim(1), heads = q.dim(2);
   const TensorType query{q.dtype, {batch, heads, 1, q.dim(3)}};
-  infer_types({&op_def("sdpa"), {{"scale", call.attrs.real("scale")}}}, {{&query, &k, operands[2]}});
+  infer_types({&op_def("sdpa"), call.attrs}, {{&query, &k, operands[2], nullptr, nullptr, nullptr, nullptr, operands[5]}});
   require(operands[2]->shape == k.shape, "the values must have the shape of the keys, {}", k);
   if (const TensorType* mask = operands[3]) {
     require_float(*mask, "the mask");
@@ -55,7 +55,7 @@ void run_decode(const OpCall& call, TensorSpan operands, TensorSpan results) {
   if (mask) mask = scaled(mask).view({mask.dim(0), heads, 1, mask.dim(3)});
   if (sink) sink = scaled(apply("slice", {{"axis", 1}, {"start", 0}, {"size", 1}}, {sink})).view({1, heads, 1, 1});
   const Tensor query = q.view({q.dim(1), heads, 1, q.dim(3)});
-  convert(apply("sdpa", {{"scale", scale}}, {query, operands[1], operands[2], mask, {}, {}, sink}), results[0]);
+  convert(apply("sdpa", call.attrs, {query, operands[1], operands[2], mask, {}, {}, sink, operands[5]}), results[0]);
 }
 
 /// The channels-first op of a two-dimensional one: `conv` for `conv2d`.
@@ -99,7 +99,7 @@ void add_device_layer_ops(std::vector<OpDef>& ops) {
     ops.push_back({name, least, most, OpDef::kAnyResult, {}, infer, run});
   };
   add("embedding", 2, 2, infer_embedding, run_embedding);
-  add("sdpa_decode", 3, 5, infer_decode, run_decode);
+  add("sdpa_decode", 3, 6, infer_decode, run_decode);
   add("conv2d", 2, 3, infer_window, run_window);
   add("max_pool2d", 1, 1, infer_window, run_window);
   add("avg_pool2d", 1, 1, infer_window, run_window);

@@ -17,6 +17,7 @@ void add_norm_ops(std::vector<OpDef>& ops);
 void add_attention_ops(std::vector<OpDef>& ops);
 void add_device_transfer_ops(std::vector<OpDef>& ops);
 void add_device_layer_ops(std::vector<OpDef>& ops);
+void add_device_cache_ops(std::vector<OpDef>& ops);
 
 using TensorSpan = std::span<const Tensor>;
 
