@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent / "e2e"), str(HERE.parents[1] / "models")]
 
-from harness import tessel  # noqa: E402
+from harness import Tensors, tessel  # noqa: E402
 
 TTNN_PYTHON = Path(os.environ.get("TTNN_ENV", Path.home() / ".cache/tessel/ttnn")) / "bin/python"
 
@@ -60,3 +62,22 @@ def run_batch(card: str, script: str, report: str, folders: Sequence[Path], *fla
 
 def launch(card: str, folders: Sequence[Path], scratch: bool = True) -> list[dict[str, Any]]:
     return run_batch(card, "launch_check.py", "launch.json", folders, *[] if scratch else ["--no-scratch"])
+
+
+def set_calls(folder: Path, calls: Sequence[tuple[str | None, Tensors]]) -> Path:
+    """The entries that `golden` is to run in turn, with their inputs."""
+    (folder / "calls.json").write_text(json.dumps([(entry, list(inputs)) for entry, inputs in calls]))
+    for index, (_, inputs) in enumerate(calls):
+        np.savez(folder / f"call_{index}.npz", *inputs.values())
+    return folder
+
+
+def golden(folders: Sequence[Path], trace: bool = False) -> list[list[list[np.ndarray]]]:
+    """For each folder, the outputs of each call, as TTNN's PyTorch references compute them."""
+    results = []
+    reports = run_batch("n150", "golden_run.py", "golden.json", folders, *["--trace"] * trace)
+    for folder, report in zip(folders, reports, strict=True):
+        assert not report["faults"], f"{folder.name}: {report['faults'][0]}"
+        count = len(json.loads((folder / "calls.json").read_text()))
+        results.append([list(np.load(folder / f"result_{index}.npz").values()) for index in range(count)])
+    return results

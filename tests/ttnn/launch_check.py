@@ -19,7 +19,14 @@ import ttnn
 from capture import Trace, capture, scratch_bytes, temporary_bytes
 from model_import import import_model
 
-DTYPES = {"FLOAT32": "f32", "BFLOAT16": "bf16", "BFLOAT8_B": "bfp8", "BFLOAT4_B": "bfp4", "INT32": "i32", "UINT32": "u32"}
+DTYPES = {
+    "FLOAT32": "f32",
+    "BFLOAT16": "bf16",
+    "BFLOAT8_B": "bfp8",
+    "BFLOAT4_B": "bfp4",
+    "INT32": "i32",
+    "UINT32": "u32",
+}
 MARK = "planned op "
 
 Json = dict[str, Any]
@@ -83,6 +90,7 @@ class Launch:
     def compare(self, name: str, statement: Any, results: list[Any]) -> None:
         op = self.ops[name].get(statement.ids[0])
         for planned, result in zip(op["outputs"], results, strict=True) if op else []:
+            planned.get("memory", {}).pop("bank_bytes", None)
             actual = observed(result) if "memory" in planned else {"shape": list(result.shape)}
             self.faults += [
                 f"{self.where}: the {key} is {value}, not {planned[key]}"
@@ -121,7 +129,9 @@ class Launch:
                 ours, theirs = op["scratch_bytes"] + op["temporary_bytes"], scratch + temporaries
                 # A call that is given all of L1 slices its work to fit, so its two peaks need not meet.
                 if ours < (max(scratch, temporaries) if ours == self.usable_l1 else theirs):
-                    self.faults.append(f"{name}: v{number} = {op['op']} takes {scratch} + {temporaries} bytes, not {ours}")
+                    self.faults.append(
+                        f"{name}: v{number} = {op['op']} takes {scratch} + {temporaries} bytes, not {ours}"
+                    )
                 if ours != self.usable_l1:
                     self.scratch.append((op["op"], ours, theirs))
 

@@ -29,7 +29,7 @@ def statements_by_line(path: str) -> dict[int, Statement]:
             names = [name.id for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name)]
             ids = [int(name[1:]) for name in names if name[0] == "v" and name[1:].isdigit()]
             statement = Statement(ids, comment.removeprefix("# "), node.col_offset > 4)
-            found |= dict.fromkeys(range(node.lineno, (node.end_lineno or node.lineno) + 1), statement)
+            found |= dict.fromkeys(range(node.lineno, (node.end_lineno or node.lineno) + 1) if ids else [], statement)
     return found
 
 

@@ -1,0 +1,3 @@
+"""Importing `exports` lets these tests use the harness and the generated models of tests/e2e."""
+
+import exports  # noqa: F401
