@@ -1,5 +1,6 @@
 #include "backend/output_file.h"
 
+#include <fcntl.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Process.h>
 #include <llvm/Support/Signals.h>
@@ -24,6 +25,8 @@ OutputFile::OutputFile(std::string path, int64_t size) : path_(std::move(path)),
   temporary_ = destination.parent_path() / fmt::format(".tessel-{:x}.tmp", llvm::sys::Process::GetRandomNumber());
   check(llvm::sys::fs::openFileForWrite(temporary_, descriptor_, llvm::sys::fs::CD_CreateNew));
   llvm::sys::RemoveFileOnSignal(temporary_);
+  // Only to make the writes faster: they report a full disk themselves.
+  fallocate(descriptor_, 0, 0, size_);
 }
 
 OutputFile::~OutputFile() {

@@ -4,10 +4,11 @@
 #include <cstring>
 #include <numeric>
 
+#include "runtime/core/convert.h"
+
 namespace tessel {
 namespace {
 
-constexpr int64_t kBlockFloatGroup = 16;
 /// Reading a shorter run of elements costs as much as reading this many.
 constexpr int64_t kShortestRun = 64;
 
@@ -107,6 +108,18 @@ void through_slice(Recipe& recipe) {
   attrs.set({"start", first - box.start[axis]}).set({"size", recipe.box.size[axis]});
 }
 
+/// The indices narrow with the result; the data on all axes but the one that they index.
+void through_gather(Recipe& recipe) {
+  const auto axis = static_cast<size_t>(recipe.call.attrs.integer("axis"));
+  Box &data = recipe.operands[0].second, &indices = recipe.operands[1].second;
+  for (size_t i = 0, end = axis + indices.size.size(); i < recipe.box.size.size(); ++i) {
+    Box& box = i >= axis && i < end ? indices : data;
+    const size_t own = i < axis ? i : i < end ? i - axis : i - end + axis + 1;
+    box.start[own] = recipe.box.start[i];
+    box.size[own] = recipe.box.size[i];
+  }
+}
+
 /// A reshape maps groups of axes onto each other. Within a group, a range is a box on both sides if it narrows only
 /// the first axis, and only by steps that are whole on both sides.
 void through_reshape(Recipe& recipe, const Shape& to, int64_t last_axis_multiple) {
@@ -140,13 +153,14 @@ Recipe recipe_for(const WeightNode& node, const Box& wanted) {
   const auto& [call, operands] = std::get<Computation>(node.content);
   const Shape& shape = node.type.shape;
   Recipe recipe{wanted, call};
-  for (const Weight& operand : operands) recipe.operands.emplace_back(operand, operand ? whole(operand->type.shape) : Box{});
+  for (const Weight& operand : operands)
+    recipe.operands.emplace_back(operand, operand ? whole(operand->type.shape) : Box{});
 
   // Neighbours share an exponent in a block float, so they are rounded together.
-  const int64_t group = node.type.dtype == DType::BFP8 || node.type.dtype == DType::BFP4 ? kBlockFloatGroup : 1;
+  const int64_t group = is_block_float(node.type.dtype) ? kBlockFloatGroup : 1;
   if (!shape.empty()) widen(recipe.box, shape, shape.size() - 1, group);
 
-  if (call.def->has(OpDef::kElementwise) || call.is("broadcast")) {
+  if (call.def->has(OpDef::kElementwise) || call.is("broadcast") || call.is("bitcast")) {
     through_broadcasting(recipe);
   } else if (call.is("transpose")) {
     const Ints inverse = inverse_permutation(call.attrs.ints("perm"));
@@ -157,6 +171,8 @@ Recipe recipe_for(const WeightNode& node, const Box& wanted) {
     through_slice(recipe);
   } else if (call.is("concat")) {
     through_concat(recipe);
+  } else if (call.is("gather")) {
+    through_gather(recipe);
   } else if (call.is("pad")) {
     through_pad(recipe);
   } else {

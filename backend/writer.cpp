@@ -1,6 +1,7 @@
 #include "backend/writer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "backend/weight_parts.h"
 #include "runtime/core/error.h"
 #include "runtime/core/parallel.h"
+#include "runtime/kernels/strided.h"
 
 namespace tessel {
 namespace {
@@ -63,12 +65,34 @@ void collect_files(const Weight& weight, std::set<const MappedFile*>& files) {
     for (const Weight& operand : computation->operands) collect_files(operand, files);
 }
 
+/// A slab of a transposed weight spans many rows. Made from tiles, its intermediates still stay in cache.
+Tensor read_slab(const Weight& weight, const Slab& slab) {
+  const int64_t elements = element_count(slab.box.size);
+  if (elements <= kSlabElements) return read_part(weight, slab.box);
+  const int64_t columns = slab.box.size.back(), tiles = ceil_div(elements, kSlabElements);
+  Box tile = slab.box;
+  tile.size.back() = std::min(round_up(ceil_div(columns, tiles), kTile), columns);
+  if (part_cost(weight, tile).elements * ceil_div(columns, tile.size.back()) > 2 * slab.cost.elements)
+    return read_part(weight, slab.box);
+
+  const Tensor whole(weight->type.dtype, slab.box.size);
+  for (int64_t done = 0; done < columns; done += tile.size.back()) {
+    tile.start.back() = slab.box.start.back() + done;
+    tile.size.back() = std::min(tile.size.back(), columns - done);
+    write_slice(read_part(weight, tile), whole.rank() - 1, done, whole);
+  }
+  return whole;
+}
+
 void write_slabs(std::span<const Slab> slabs, const Assembly& assembly, const Ints& offsets, const OutputFile& file) {
-  parallel_for(std::ssize(slabs), work(slabs) / std::ssize(slabs), [&](int64_t first, int64_t last) {
-    for (const Slab& slab : slabs.subspan(first, last - first)) {
+  // Slabs differ much in size, so each thread takes the next one rather than those of its own range.
+  std::atomic<size_t> next = 0;
+  parallel_for(std::ssize(slabs), work(slabs) / std::ssize(slabs), [&](int64_t, int64_t) {
+    for (size_t index = next++; index < slabs.size(); index = next++) {
+      const Slab& slab = slabs[index];
       const Weight& weight = assembly.weights[slab.weight];
       const Tensor part = with_context([&] { return fmt::format("computing the weight {:?}", weight->name); },
-                                       [&] { return read_part(weight, slab.box); });
+                                       [&] { return read_slab(weight, slab); });
       file.write(offsets[slab.weight] + slab.first * element_bytes(part.dtype()),
                  {part.data<char>(), static_cast<size_t>(part.bytes())});
     }

@@ -12,7 +12,6 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import onnx
 from case_folder import Case
 from harness import compile_model, reference, relative_error, shape_flags
@@ -50,6 +49,7 @@ def four_bits(case: Case, path: Path) -> None:
     quantizer.model.save_model_to_file(str(path))
 
 
+TOLERANCES = {"cpu": 2e-3, "n150": 3e-2}  # a few steps of f16, and of bf16
 VARIANTS: list[Callable[[Case, Path], None]] = [published, optimized, half, qdq, four_bits]
 
 
@@ -62,24 +62,27 @@ def main() -> int:
     case = Case(args.folder)
     inputs = dict(case.inputs())
 
-    print("| Variant | ONNX Runtime against itself | Target | Blocks fused | Correlation | Relative error |")
-    print("|---|---|---|---|---|---|")
-    worst = 1.0
+    (exact,) = case.expected()
+
+    print("| Variant | Run by | Blocks fused | Error against ONNX Runtime | Error against the f32 model |")
+    print("|---|---|---|---|---|")
+    failed = False
     for make in VARIANTS:
         model = args.scratch / f"{make.__name__}.onnx"
         if not model.exists():
             make(case, model)
         (expected,) = reference(model, inputs)
-        # Rounding to codes magnifies any difference, even that between ONNX Runtime's optimisation levels.
-        spread = relative_error(InferenceSession(model).run(None, inputs)[0], expected)
-        for target in ("cpu", "n150"):
+        results = {"ONNX Runtime, optimising": (InferenceSession(model).run(None, inputs)[0], "")}
+        for target in TOLERANCES:
             program = compile_model(model, args.scratch, *shape_flags(inputs), target=target)
-            (actual,), fused = program.run(inputs), len(program.inspect()["attention"])
-            correlation = np.corrcoef(actual.ravel(), expected.ravel())[0, 1]
-            error = relative_error(actual, expected)
-            print(f"| {make.__name__} | {spread:.1e} | {target} | {fused} of 6 | {correlation:.6f} | {error:.1e} |")
-            worst = np.minimum(worst, correlation)
-    return int(not worst >= 0.99)
+            results[target] = program.run(inputs)[0], f"{len(program.inspect()['attention'])} of 6"
+        for runner, (actual, fused) in results.items():
+            error, loss = relative_error(actual, expected), relative_error(actual, exact)
+            print(f"| {make.__name__} | {runner} | {fused} | {error:.2g} | {loss:.2g} |", flush=True)
+            # Rounding activations to codes magnifies any difference, until two runs share little of their noise.
+            as_good = make in (published, qdq) and loss <= 1.1 * relative_error(expected, exact)
+            failed |= runner in TOLERANCES and not (error <= TOLERANCES[runner] or as_good)
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <filesystem>
 
 #include "backend/output_file.h"
@@ -29,6 +31,10 @@ void compile(const CompileArgs& args) {
   const std::string last = last_stage(args);
   const std::string output = args.output.empty() ? fs::path(path).stem().string() + ".tsl" : args.output;
   refuse_to_replace(path, output);
+
+  // Weights stream through buffers that would otherwise go back to the system, and be faulted in again, each time.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
 
   Progress progress;
   Stopwatch stopwatch;

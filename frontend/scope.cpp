@@ -126,7 +126,7 @@ const AttributeValue* Scope::resolve(const AttributeValue& value) const {
 Item Scope::lookup(const std::string& name) {
   if (const auto found = items_.find(name); found != items_.end()) return found->second;
   if (const auto found = graph_.initializers.find(name); found != graph_.initializers.end()) {
-    return items_[found->first] = {constant_of(import_.builder, found->second)};
+    return items_.emplace(found->first, constant_of(import_.builder, found->second)).first->second;
   }
   if (!outer_) fail("{} is not an input, an initializer or the output of any node", quote(name));
   return outer_->lookup(name);

@@ -256,7 +256,8 @@ Model read_model(const std::string& path) {
 
 bool has_standard_function(const NodeDef& node, int64_t opset) {
   const onnx::OpSchema* schema = schema_of(node, opset);
-  return schema && has_body(*schema);
+  // The body of Bernoulli needs a random op.
+  return schema && has_body(*schema) && node.op_type != "Bernoulli";
 }
 
 FunctionDef standard_function(const NodeDef& node, int64_t opset, OperandTypes input_types) {

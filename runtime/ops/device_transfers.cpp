@@ -30,7 +30,9 @@ bool overflows(const Tensor& x, DType dtype) {
   const auto any_beyond = [&]<class T>(std::span<const T> values) {
     const auto [low, high] = static_cast<std::pair<T, T>>(range_of(dtype));
     int beyond = 0;
-    for (const T value : values) beyond |= ((value < low) | (value > high)) & (std::abs(value) != INFINITY);
+#pragma omp simd reduction(| : beyond)
+    for (size_t i = 0; i < values.size(); ++i)
+      beyond |= ((values[i] < low) | (values[i] > high)) & (std::abs(values[i]) != INFINITY);
     return beyond != 0;
   };
   if (x.dtype() == DType::F32) return any_beyond(std::span<const float>(x.data<float>(), x.elements()));

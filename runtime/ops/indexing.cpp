@@ -1,6 +1,7 @@
 // Gathers and scatters. Each way of indexing yields a list of equal slices of `x`, to be read or written in order.
 
 #include <cstring>
+#include <numeric>
 
 #include "runtime/core/convert.h"
 #include "runtime/core/parallel.h"
@@ -33,12 +34,17 @@ Shape picked_along_axis(const OpCall& call, const TensorType& x, const TensorTyp
 Slices slices_along_axis(const OpCall& call, const Tensor& x, const Tensor& indices) {
   const int64_t axis = call.attrs.integer("axis");
   const AroundAxis around(x.shape(), axis);
-  const Ints picks = indices.ints();
-  Slices slices{.length = around.inner};
-  slices.starts.reserve(around.outer * picks.size());
+  Ints picks = indices.ints();
+  // Picks that all come in runs of consecutive ones, as when whole heads are chosen, make longer slices.
+  int64_t run = std::ssize(picks);
+  for (int64_t i = 0; i < std::ssize(picks); ++i) {
+    picks[i] = checked_index(picks[i], x, axis);
+    if (i > 0 && picks[i] != picks[i - 1] + 1) run = std::gcd(run, i);
+  }
+  Slices slices{.length = around.inner * run};
   for (int64_t outer = 0; outer < around.outer; ++outer)
-    for (int64_t pick : picks)
-      slices.starts.push_back((outer * around.size + checked_index(pick, x, axis)) * around.inner);
+    for (size_t i = 0; i < picks.size(); i += run)
+      slices.starts.push_back((outer * around.size + picks[i]) * around.inner);
   return slices;
 }
 
