@@ -1,10 +1,11 @@
 # An installation carries every library that it needs but the C library, and finds them relative to itself.
 
+install(CODE "cmake_policy(VERSION ${CMAKE_VERSION})")
 install(TARGETS tessel RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/tessel
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")
-# INSTALL_RPATH would only add to the path of the environment, which conda's compiler always writes.
-set_target_properties(tessel PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/tessel")
+# INSTALL_RPATH would keep the environment's path, which conda's compiler always adds.
+target_link_options(tessel PRIVATE [[LINKER:-rpath,$ORIGIN/../lib/tessel]])
 install(CODE [[file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/tessel" NEW_RPATH "$ORIGIN/../lib/tessel")]])
 
 install(TARGETS tessel_runtime DESTINATION lib/tessel)
