@@ -13,7 +13,7 @@ constexpr std::string_view kNone = "None";
 
 std::string spell(std::string_view key, const PythonCall& call, std::span<const Field> fields) {
   if (key == "operands") return fmt::to_string(fmt::join(call.names, ", "));
-  if (key.size() == 1) {
+  if (key[0] >= '0' && key[0] <= '9') {
     const size_t index = key[0] - '0';
     return index < call.operands.size() && call.operands[index] ? call.names[index] : std::string(kNone);
   }

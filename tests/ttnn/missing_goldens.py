@@ -12,8 +12,8 @@ from torch import Tensor
 
 
 def reshape(x: Tensor, shape: Any, *_: Any, **__: Any) -> Tensor:
-    """TTNN's takes no memory config."""
-    return ttnn.get_golden_function(ttnn.reshape)(x, tuple(shape))
+    """TTNN's takes no memory config, and copies."""
+    return x.reshape(tuple(shape))
 
 
 def rotary_embedding(x: Tensor, cos: Tensor, sin: Tensor, **_: Any) -> Tensor:

@@ -36,11 +36,7 @@ def unary(name: str, x: np.ndarray, **options: Any) -> np.ndarray:
 
 
 def divide(x: np.ndarray, y: Any) -> np.ndarray:
-    if is_float(x.dtype):
-        return x / y
-    if np.any(y == 0):
-        raise ValueError("an integer is divided by zero")
-    return (x - np.fmod(x, y)) // y
+    return x / y if is_float(x.dtype) else (x - np.fmod(x, y)) // y
 
 
 def power(x: np.ndarray, y: Any) -> np.ndarray:
