@@ -10,7 +10,7 @@ namespace tessel::python {
 /// A string literal in printable ASCII, so it is safe in a comment too. Bytes that are not UTF-8 become U+FFFD.
 std::string string_literal(std::string_view text);
 std::string literal(const Attribute::Content& value);
-inline std::string literal(bool value) { return value ? "True" : "False"; }
+inline std::string truth(bool value) { return value ? "True" : "False"; }
 
 /// The name of NumPy's dtype, as a literal.
 std::string numpy_dtype(DType dtype);

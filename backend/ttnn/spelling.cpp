@@ -19,7 +19,7 @@ std::string spell(std::string_view key, const PythonCall& call, std::span<const 
   }
   if (const auto field = std::ranges::find(fields, key, &Field::name); field != fields.end()) return field->spell(call);
   const std::string_view name = key.substr(0, key.find_first_of("=?")), suffix = key.substr(name.size());
-  if (suffix == "?") return python::literal(call.op.attrs.flag(name) || call.op.config.fields.flag(name));
+  if (suffix == "?") return python::truth(call.op.attrs.flag(name) || call.op.config.fields.flag(name));
   for (const Attributes* attributes : {&call.op.attrs, &call.op.config.fields})
     for (const Attribute& attribute : *attributes)
       if (attribute.name == name) return python::literal(attribute.value);

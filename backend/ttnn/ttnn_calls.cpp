@@ -108,9 +108,11 @@ std::string activation(Call call) { return spell_row(kActivations, call.op.attrs
 std::string config_fields(Call call) {
   std::vector<std::string> arguments;
   for (const Attribute& field : call.op.config.fields) {
-    const bool is_flag = field.name == "fuse_batch" || field.name == "mcast_in0" || field.name == "full_inner_dim" || field.name.starts_with("enable_");
+    const bool is_flag = field.name == "fuse_batch" || field.name == "mcast_in0" || field.name == "full_inner_dim" ||
+                         field.name.starts_with("enable_");
     if (field.name == "grid_x")
-      arguments.insert(arguments.begin(), spell("compute_with_storage_grid_size=ttnn.CoreCoord({grid_x}, {grid_y})", call));
+      arguments.insert(arguments.begin(),
+                       spell("compute_with_storage_grid_size=ttnn.CoreCoord({grid_x}, {grid_y})", call));
     else if (field.name != "grid_y")
       arguments.push_back(spell(fmt::format("{0}={{{0}{1}}}", field.name, is_flag ? "?" : ""), call));
   }
@@ -203,7 +205,7 @@ constexpr Field kFields[] = {
     {"ends",               slice_ends},
     {"repeats",            repeats},
     {"widths",             pad_widths},
-    {"causal",             [](Call call) { return literal(call.op.attrs.integer("band_high", 1) == 0); }},
+    {"causal",             [](Call call) { return truth(call.op.attrs.integer("band_high", 1) == 0); }},
     {"window",             window},
     {"padding",            padding},
     {"convolution",        convolution},

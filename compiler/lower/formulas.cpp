@@ -62,6 +62,12 @@ Value product_by_halves(Op& op) {
   return x;
 }
 
+/// The other rules leave chains of these.
+Value merge_reshapes(Op& op) {
+  const Op* inner = op.operand(0).defined_by("reshape");
+  return inner ? reshape(inner->operand(0), op.result().shape()) : Value();
+}
+
 Value broadcast_within_rank(Op& op) {
   return rebuilt(op, {reshape(op.operand(0), padded_to_rank(op.operand(0).shape(), op.result().rank()))});
 }
@@ -155,6 +161,7 @@ Rules formula_rules() {
       {"cast-to-bool", "cast", cast_to_bool},
       {"integer-sign", "sign", integer_sign},
       {"product-by-halves", "reduce_prod", product_by_halves},
+      {"merge-reshapes", "reshape", merge_reshapes},
       {"broadcast-within-rank", "broadcast", broadcast_within_rank},
       {"outer-product", "matmul", outer_product},
       {"outer-product", "linear", outer_product},
