@@ -56,9 +56,11 @@ Verdict sdpa(const DeviceCall& call) {
   const int64_t q_buffers = chunks > cores || call.op.attrs.has("band_high") ? 2 : 1;  // causal chunks go in pairs
   // Without f32 accumulation a newer kernel runs, which builds no whole mask of its own and streams its result out.
   const bool streaming = !call.f32_accumulation();
-  const int64_t own_mask = std::max(5 * kBf16Tile, streaming ? 0 : 2 * q * k * tile_bytes(DType::BFP4));
+  const bool hides_keys = call.op.attrs.has("band_high") || keys % k_chunk != 0 || queries % q_chunk != 0;
+  const int64_t own_mask =
+      hides_keys ? std::max(6 * kBf16Tile, streaming ? 0 : 2 * q * k * tile_bytes(DType::BFP4)) : 0;
   const int64_t sink_tiles = !call.operand(kSink) ? 0 : streaming ? 1 : q;
-  const int64_t out_tiles = streaming ? std::max<int64_t>(4 * d, 16) : q * d;
+  const int64_t out_tiles = streaming ? std::min(2 * q * d, std::max<int64_t>(4 * d, 16)) : q * d;
   return needs(q_buffers * q * d * tile_of(call.in()) + key_value_bytes(call, k) +
                (mask ? 2 * q * k * tile_of(*mask) : own_mask) + (q * k + 2 * q) * partial_tile(call) +
                (2 * q * d + 3 * q + 3 + sink_tiles) * kBf16Tile + out_tiles * tile_of(call.out()) + (position ? kBf16Tile : 0));

@@ -15,11 +15,11 @@ int64_t row_bytes(const TensorType& type) {
   return round_up(physical_extent(type).width, kTile) * element_bytes(type.dtype);
 }
 
-/// Converting between rows and tiles double-buffers a row of tiles on both sides, or as much of it as fits.
+/// Converting between rows and tiles holds a row of tiles on both sides, or as much of it as fits.
 Verdict retile(const DeviceCall& call) {
   int64_t widest = 0;
   all_tensors(call, [&](const TensorType& type) { return widest = std::max(widest, row_bytes(type)); });
-  return needs_up_to(call, (4 * kTile + 4) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
+  return needs_up_to(call, (2 * kTile + 4) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
 }
 
 Verdict detour(const DeviceCall& call) { return all_in_dram(call) ? retile(call) : refuse(kDetour); }
@@ -104,6 +104,7 @@ Verdict concat(const DeviceCall& call) {
   if (whole_tiles) return needs(few_tiles(first));
   if (is_block_float(first)) return refuse("block floats are joined only at the edges of tiles");
   if (!all_in_dram(call)) return refuse(kDetour);
+  if (!is_tiled(first)) return retile(call);
   // Parts that end inside a tile may instead be joined in three double buffers.
   return needs_up_to(call, (6 * kTile + 4) * row_bytes(call.out()) + 2 * std::ssize(call.operands) * few_tiles(first),
                      2 * few_tiles(first));
@@ -130,7 +131,7 @@ Verdict embedding(const DeviceCall& call) {
     return refuse("an embedding takes row-major indices and a row-major bf16 table");
   const bool whole_tiles = call.out().dim(-1) % kTile == 0 && call.out().dim(-2) % kTile == 0;
   if (!whole_tiles && !all_in_dram(call)) return refuse(kDetour);
-  return needs_up_to(call, (4 * kTile + 4) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
+  return needs_up_to(call, (2 * kTile + 4) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
 }
 
 }  // namespace tessel::rules

@@ -48,6 +48,8 @@ Verdict elementwise(const DeviceCall& call) {
   for (const TensorType* operand : call.operands)
     if (operand && operand->layout.sharded() && operand->shape != result.shape)
       return refuse("an operand that is broadcast is interleaved");
+  if (call.op.is("pow") && call.operand(1) && !is_float(result.dtype))
+    return refuse("an integer's exponent is a scalar");
   // Two tiles for each tensor, and up to two more for each operand that is broadcast or converted first.
   const int64_t operands = std::ranges::count_if(call.operands, std::identity()) + call.op.attrs.has("scalar");
   return needs((4 * operands + 2) * widest_tile(call));
@@ -110,10 +112,11 @@ Verdict reduce(const DeviceCall& call) {
   const Ints& axes = call.op.attrs.ints("axes");
   if (call.op.is("reduce_min") && call.in().dtype == DType::F32 && !call.f32_accumulation())
     return all_in_dram(call) ? needs_all_l1(call) : refuse("a minimum of f32 in L1 needs f32 accumulation");
-  const bool one_program = axes.size() == 1 && axes[0] >= call.in().rank() - 2;
+  const bool one_program = axes.size() == 1 && axes[0] >= call.in().rank() - 2 && !is_block_float(call.in());
   if (!one_program && !all_in_dram(call))
-    return refuse("reducing anything but one of the last two axes makes copies, which belong in DRAM");
-  return needs(16 * (one_program ? widest_tile(call) : kF32Tile) + 4 * kF32Tile);
+    return refuse(
+        "reducing block floats, or anything but one of the last two axes, makes copies, which belong in DRAM");
+  return needs(one_program ? 8 * widest_tile(call) + 2 * kF32Tile : 20 * kF32Tile);
 }
 
 }  // namespace tessel::rules
