@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 tessel_library(tessel_backend)
 target_include_directories(tessel_backend SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(tessel_backend PUBLIC tessel_compiler
-                      PRIVATE tessel_schema LLVMSupport nlohmann_json::nlohmann_json)
+                      PRIVATE tessel_schema LLVMSupport LLVMX86CodeGen LLVMAArch64CodeGen nlohmann_json::nlohmann_json)
 
 # Sets `text` to the contents of the files, one after another, and configures again when one changes.
 function(read_files text)

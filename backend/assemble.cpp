@@ -2,7 +2,9 @@
 
 #include <unordered_map>
 
+#include "backend/llvm/kernels.h"
 #include "runtime/core/error.h"
+#include "runtime/program/launcher.h"
 #include "runtime/device/device.h"
 
 namespace tessel {
@@ -10,7 +12,9 @@ namespace {
 
 class Assembler {
  public:
-  explicit Assembler(Assembly& assembly) : assembly_(assembly) {}
+  Assembler(Assembly& assembly, CompiledKernels kernels) : assembly_(assembly), kernels_(std::move(kernels)) {
+ assembly.program.machine_code = kernels_.code;
+}
 
   void add_entry(const Function& function) {
     entry_ = &assembly_.program.entries.emplace_back(Entry{function});
@@ -28,14 +32,20 @@ class Assembler {
         continue;
       }
       Instruction instruction{*op, ids(op->operands())};
-      if (op->body) instruction.body = sequence(*op->body);
+      if (op->is("for")) instruction.body = sequence(*op->body);
       instruction.results = define(op->results());
       instruction.frees = ids(op->frees);
       instruction.cost = op->cost;
+if (op->is("kernel")) attach_code(instruction, kernels_.placements.at(op));
       code.instructions.push_back(std::move(instruction));
     }
     code.outputs = ids(block.results());
     return code;
+  }
+
+  void attach_code(Instruction& kernel, CompiledKernels::Placement code) const {
+    kernel.attrs.set({"code_offset", code.code_offset}).set({"scratch_bytes", code.scratch_bytes});
+    kernel.attrs.set({"checksum", kernel_checksum(kernel, *entry_, code_hash_)});
   }
 
   std::vector<ValueId> define(const Values& values) {
@@ -64,6 +74,8 @@ class Assembler {
   }
 
   Assembly& assembly_;
+const CompiledKernels kernels_;
+const uint64_t code_hash_ = hash_of(kernels_.code);
   std::unordered_map<size_t, std::vector<int32_t>> weights_by_hash_;
   Entry* entry_ = nullptr;
   std::vector<ValueId> ids_;  // by `Value::id`
@@ -75,7 +87,7 @@ Assembly assemble(const Module& module) {
   const Options& options = module.options;
   Assembly assembly{{.target = options.target, .states = module.states, .kv_cache = options.kv_cache}};
   if (!options.targets_cpu()) assembly.program.device = to_json(find_device(options.target, options.device));
-  Assembler assembler(assembly);
+  Assembler assembler(assembly, compile_kernels(module));
   for (const Function& function : module.entries) assembler.add_entry(function);
   return assembly;
 }

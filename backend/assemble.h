@@ -10,7 +10,7 @@ struct Assembly {
   std::vector<Weight> weights;  // the content of each of `program.weights`
 };
 
-/// Numbers the values of a module of any stage. Equal constants in one layout become one weight.
+/// Numbers the values of a module of any stage and compiles its kernels. Equal constants become one weight.
 Assembly assemble(const Module& module);
 
 /// The same with the weights read, ready for a `Session`.

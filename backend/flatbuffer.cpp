@@ -151,12 +151,15 @@ class Encoder {
     const auto device = encode(program.device);
     const auto entries = list(program.entries);
     const auto states = list(program.states);
+    const auto instruction_set = encode(program.machine_code.instruction_set);
+    const std::string& code = program.machine_code.bytes;
+    const auto machine_code = out_.CreateVector(reinterpret_cast<const uint8_t*>(code.data()), code.size());
 
     const int64_t start = round_up(out_.GetSize() + kRootTableBytes, kSegmentAlignment);
     for (int64_t& offset : offsets) offset += start;
     schema::FinishProgramBuffer(
         out_, schema::CreateProgram(out_, schema::FormatVersion::Current, start + end, start, target, device, entries,
-                                    weights, states, program.kv_cache));
+                                    weights, states, program.kv_cache, instruction_set, machine_code));
     return {{reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()}, offsets, start + end};
   }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "backend/llvm/kernels.h"
 #include "backend/output_file.h"
 #include "backend/report/report.h"
 #include "backend/writer.h"
@@ -52,6 +53,11 @@ void compile(const CompileArgs& args) {
     if (!args.dump_ir.empty()) {
       make_folder(args.dump_ir);
       write_file(fmt::format("{}/{:02}-{}.ir", args.dump_ir, number, module.stage), print_module(module));
+      if (module.options.targets_cpu() && number == std::ssize(stages())) {
+        const KernelListing listing = list_kernels(module);
+        write_file(args.dump_ir + "/kernels.ll", listing.llvm_ir);
+        write_file(args.dump_ir + "/kernels.s", listing.assembly);
+      }
     }
     if (number < std::ssize(stages())) progress.show(stages()[number].name);
     stopwatch = {};
@@ -70,6 +76,8 @@ void compile(const CompileArgs& args) {
       return;
     }
     const Assembly assembly = assemble(module);
+if (!assembly.program.machine_code.bytes.empty()) report_time("generate");
+stopwatch = {};
     write_program(assembly, output, [&](double share) { progress.show(fmt::format("write {:.0f}%", 100 * share)); });
     report_time("write");
     fmt::print("{}wrote {}\n", summarize(assembly.program), output);

@@ -130,7 +130,9 @@ void apply_options(const ModelArgs& args, Module& module) {
     set(options.target, {name}, "--target", "lower");
     set(options.device, {description}, "--target", "lower");
   }
-  set(options.weights, args.weights, "--weights", "lower");
+  if (args.cpu && !options.targets_cpu()) throw UsageError("--cpu needs --target cpu");
+set(options.cpu, args.cpu, "--cpu", "lower");
+set(options.weights, args.weights, "--weights", "lower");
   set(options.activations, args.activations, "--activations", "lower");
   set(options.fidelity, args.fidelity, "--fidelity", "lower");
   set(options.layout_policy, args.layout_policy, "--layout-policy", "layout");

@@ -34,7 +34,8 @@ void add_model(CLI::App& app, ModelArgs& args) {
   app.add_option("model", args.path, "An ONNX model, or an .ir file")->required()->option_text("FILE");
   app.add_option("--target", args.target, "n150 (the default), n300, p100, p150, cpu, or a DEVICE.json")
       ->option_text("TARGET");
-  add_repeated(app, "--dim", args.dims, "NAME=N",
+  app.add_option("--cpu", args.cpu, "The processor of a cpu program, such as x86-64-v3 or znver4; by default this one")->option_text("NAME");
+add_repeated(app, "--dim", args.dims, "NAME=N",
                "Fix a symbolic dimension; several sizes, as in seq=128,512, give an entry each");
   add_repeated(app, "--input-shape", args.input_shapes, "NAME=2x128", "Fix the shape of an input");
   add_repeated(app, "--bind", args.bindings, "NAME=FILE", "Turn an input into a constant");
@@ -51,7 +52,7 @@ void add_model(CLI::App& app, ModelArgs& args) {
   app.add_option("--max-legal-layouts", args.max_legal_layouts, "The most sharded layouts to try for one op")
       ->check(CLI::Range(0, 1 << 20))
       ->option_text("N");
-  add_choice(app, "--weights", args.weights, {"bf16", "bfp8", "bfp4"}, "The dtype of weights on the device");
+  add_choice(app, "--weights", args.weights, {"bf16", "bfp8", "bfp4"}, "The dtype of weights; cpu takes bf16, and by default keeps the model's");
   add_choice(app, "--activations", args.activations, {"bf16", "bfp8"}, "The dtype of activations on the device");
   add_choice(app, "--fidelity", args.fidelity, {"lofi", "hifi2", "hifi3", "hifi4"}, "The math fidelity of products");
 }
@@ -100,7 +101,8 @@ void add_bench(CLI::App& tessel) {
       add_command(tessel, "bench", bench, "Time a program on this machine's CPU", "bert.tsl --threads 4");
   add_program(app, args.program);
   add_inputs(app, args.inputs);
-  app.add_option("--seconds", args.seconds, "How long to measure for")->check(CLI::NonNegativeNumber)->option_text("S");
+  app.add_flag("--profile", args.profile, "Also list the time of each op, under its ONNX name");
+app.add_option("--seconds", args.seconds, "How long to measure for")->check(CLI::NonNegativeNumber)->option_text("S");
   app.add_flag("--json", args.json, "Print JSON");
 }
 

@@ -46,11 +46,13 @@ void run(const RunArgs& args) {
     }
     if (!args.dump_tensors.empty()) make_folder(args.dump_tensors);
     Progress progress;
-    auto observe = [&](const Instruction& op, ValueId id, const Tensor& tensor) {
-      progress.show(fmt::format("run {}% ({})", 100 * static_cast<size_t>(id) / entry.values.size(), op.name()));
-      if (!args.dump_tensors.empty()) dump_tensor(args.dump_tensors, id, tensor);
+    SessionOptions options{args.inputs.threads};
+    options.after_each = [&](const Instruction& op) {
+      if (!op.results.empty()) progress.show(fmt::format("run {}%", 100 * static_cast<size_t>(op.results[0]) / entry.values.size()));
     };
-    return Session(program, {args.inputs.threads, observe}).run(inputs, entry.name);
+    if (!args.dump_tensors.empty())
+      options.observer = [&](const Instruction&, ValueId id, const Tensor& x) { dump_tensor(args.dump_tensors, id, x); };
+    return Session(program, options).run(inputs, entry.name);
   });
 
   if (!args.outputs.empty()) write_outputs(args, entry, outputs);

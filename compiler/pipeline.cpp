@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/cost/estimate.h"
+#include "compiler/cpu/lower.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/layout/layout.h"
 #include "compiler/lower/lower.h"
@@ -28,12 +29,14 @@ const std::vector<Pass> kOtherPasses{
     {"legal-layouts", list_legal_layouts, "list each op's layouts, and why the others are refused"},
     {"estimate",      list_estimates,     "estimate the time of each op and each entry"},
     {"check-plan",    check_plan,         "check a memory plan without changing it"},
+    {"tile-attention",      cpu::tile_attention_pass,      "turn sdpa into a loop over blocks of keys, as lower does for cpu"},
+    {"decompose-attention", cpu::decompose_attention_pass, "spell each such block as products and an online softmax"},
 };
 // clang-format on
 
 std::string names(const std::vector<Pass>& passes) {
   std::string text;
-  for (const Pass& pass : passes) text += fmt::format("\n  {:<16}{}", pass.name, pass.purpose);
+  for (const Pass& pass : passes) text += fmt::format("\n  {:<21}{}", pass.name, pass.purpose);
   return text;
 }
 

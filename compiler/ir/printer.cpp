@@ -62,8 +62,13 @@ class Printer {
     for (const Function& function : module.entries)
       for (const Op* op : function.all_ops()) count_uses(op->weight);
     for (const Function& function : module.entries) print(function);
+    return declarations_ + code_; }
+
+std::string print(const Block& block) {
+    code_ = arguments_text(block, {});
+    print(block, "");
     return declarations_ + code_;
-  }
+}
 
  private:
   template <class... Args>
@@ -203,5 +208,7 @@ std::string quote(std::string_view text) {
 }
 
 std::string print_module(const Module& module) { return Printer().print(module); }
+
+std::string print_block(const Block& block) { return Printer().print(block); }
 
 }  // namespace tessel

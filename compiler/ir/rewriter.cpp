@@ -17,7 +17,7 @@ constexpr size_t kMaxSources = 32;
 constexpr int64_t kMaxRewritesPerValue = 200;
 
 bool has_effect(const Op& op) {
-  if (op.body && std::ranges::any_of(op.body->ops(), [](Op* inner) { return has_effect(*inner); })) return true;
+  if (op.is("for") && std::ranges::any_of(op.body->ops(), [](Op* inner) { return has_effect(*inner); })) return true;
   return op.results().empty() && !op.body;
 }
 

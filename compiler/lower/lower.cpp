@@ -1,5 +1,6 @@
 #include "compiler/lower/lower.h"
 
+#include "compiler/cpu/lower.h"
 #include "compiler/lower/steps.h"
 #include "compiler/ops/attention.h"
 #include "compiler/passes/simplify.h"
@@ -54,7 +55,7 @@ void lower_for_device(Function& function, const Device& device, const Precision&
 
 void lower(Module& module, Remarks& remarks) {
   for (Function& function : module.entries) record_attention(function);
-  if (module.options.targets_cpu()) return;
+  if (module.options.targets_cpu()) return cpu::lower(module);
   const Device device = find_device(module.options.target, module.options.device);
   const Precision precision = choose_precision(module.options, device);
   if (module.options.kv_cache > 0) place_caches(module.states);

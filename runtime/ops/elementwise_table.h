@@ -1,7 +1,7 @@
 // Every elementwise op, as ROW(name, TTNN function, operand count, traits, formula over x, y and z).
 //
 // Whoever includes this file defines ROW, and the value type of x, y and z with its operators and primitive functions:
-// see kernels/scalar_loops.cpp and kernels/vector_loops.cpp. The traits are those of `Formula`.
+// see kernels/scalar_loops.cpp, kernels/vector_loops.cpp and backend/llvm/formulas.cpp. The traits are `Formula`'s.
 
 // clang-format off
 ROW("neg",           "neg",                 1, kNumbers, -x)
@@ -14,20 +14,20 @@ ROW("reciprocal",    "reciprocal",          1, kFloats,  1 / x)
 ROW("sqrt",          "sqrt",                1, kFloats,  sqrt(x))
 ROW("rsqrt",         "rsqrt",               1, kFloats,  1 / sqrt(x))
 ROW("exp",           "exp",                 1, kFloats,  exp(x))
-ROW("log",           "log",                 1, kFloats,  log(x))
+ROW("log",           "log",                 1, kFloats | kLibrary, log(x))
 ROW("erf",           "erf",                 1, kFloats,  erf(x))
-ROW("sin",           "sin",                 1, kFloats,  sin(x))
-ROW("cos",           "cos",                 1, kFloats,  cos(x))
-ROW("tan",           "tan",                 1, kFloats,  tan(x))
-ROW("asin",          "asin",                1, kFloats,  asin(x))
-ROW("acos",          "acos",                1, kFloats,  acos(x))
-ROW("atan",          "atan",                1, kFloats,  atan(x))
-ROW("sinh",          "sinh",                1, kFloats,  sinh(x))
-ROW("cosh",          "cosh",                1, kFloats,  cosh(x))
+ROW("sin",           "sin",                 1, kFloats | kLibrary, sin(x))
+ROW("cos",           "cos",                 1, kFloats | kLibrary, cos(x))
+ROW("tan",           "tan",                 1, kFloats | kLibrary, tan(x))
+ROW("asin",          "asin",                1, kFloats | kLibrary, asin(x))
+ROW("acos",          "acos",                1, kFloats | kLibrary, acos(x))
+ROW("atan",          "atan",                1, kFloats | kLibrary, atan(x))
+ROW("sinh",          "sinh",                1, kFloats | kLibrary, sinh(x))
+ROW("cosh",          "cosh",                1, kFloats | kLibrary, cosh(x))
 ROW("tanh",          "tanh",                1, kFloats,  tanh(x))
-ROW("asinh",         "asinh",               1, kFloats,  asinh(x))
-ROW("acosh",         "acosh",               1, kFloats,  acosh(x))
-ROW("atanh",         "atanh",               1, kFloats,  atanh(x))
+ROW("asinh",         "asinh",               1, kFloats | kLibrary, asinh(x))
+ROW("acosh",         "acosh",               1, kFloats | kLibrary, acosh(x))
+ROW("atanh",         "atanh",               1, kFloats | kLibrary, atanh(x))
 
 ROW("relu",          "relu",                1, kNumbers, max(x, 0))
 ROW("relu6",         "relu6",               1, kNumbers, min(max(x, 0), 6))
@@ -35,7 +35,7 @@ ROW("sigmoid",       "sigmoid",             1, kFloats,  1 / (1 + exp(-x)))
 ROW("silu",          "silu",                1, kFloats,  x / (1 + exp(-x)))
 ROW("gelu",          "gelu",                1, kFloats,  0.5 * x * (1 + erf(x * 0.7071067811865476)))
 ROW("gelu_tanh",     "",                    1, kFloats,  x / (1 + exp(-1.5957691216057308 * x * (1 + 0.044715 * x * x))))
-ROW("softplus",      "softplus",            1, kFloats,  max(x, 0) + log1p(exp(-abs(x))))  // exp cannot overflow
+ROW("softplus",      "softplus",            1, kFloats | kLibrary, max(x, 0) + log1p(exp(-abs(x))))  // exp cannot overflow
 ROW("hardsigmoid",   "hardsigmoid",         1, kFloats,  min(max(x + 3, 0), 6) / 6)
 ROW("hardswish",     "hardswish",           1, kFloats,  x * (min(max(x + 3, 0), 6) / 6))
 
@@ -43,11 +43,11 @@ ROW("add",           "add",                 2, kAny | kCommutes, x + y)
 ROW("sub",           "subtract",            2, kAny,             x - y)
 ROW("mul",           "multiply",            2, kAny | kCommutes, x * y)
 ROW("div",           "divide",              2, kNumbers,         divide(x, y))
-ROW("pow",           "pow",                 2, kNumbers,         pow(x, y))
+ROW("pow",           "pow",                 2, kNumbers | kLibrary, pow(x, y))
 ROW("maximum",       "maximum",             2, kAny | kCommutes, max(x, y))
 ROW("minimum",       "minimum",             2, kAny | kCommutes, min(x, y))
-ROW("fmod",          "fmod",                2, kNumbers,         fmod(x, y))
-ROW("mod",           "remainder",           2, kNumbers,         fmod(x, y) + select((fmod(x, y) != 0) & ((x < 0) ^ (y < 0)), y, 0))
+ROW("fmod",          "fmod",                2, kNumbers | kLibrary, fmod(x, y))
+ROW("mod",           "remainder",           2, kNumbers | kLibrary, fmod(x, y) + select((fmod(x, y) != 0) & ((x < 0) ^ (y < 0)), y, 0))
 
 ROW("equal",         "eq",                  2, kAny | kPredicate | kCommutes, x == y)
 ROW("not_equal",     "ne",                  2, kAny | kPredicate | kCommutes, x != y)

@@ -15,6 +15,7 @@ void add_matmul_ops(std::vector<OpDef>& ops);
 void add_window_ops(std::vector<OpDef>& ops);
 void add_norm_ops(std::vector<OpDef>& ops);
 void add_attention_ops(std::vector<OpDef>& ops);
+void add_tile_ops(std::vector<OpDef>& ops);
 void add_device_transfer_ops(std::vector<OpDef>& ops);
 void add_device_layer_ops(std::vector<OpDef>& ops);
 void add_device_cache_ops(std::vector<OpDef>& ops);

@@ -123,6 +123,11 @@ Entry read_entry(const schema::Entry* stored) {
   return entry;
 }
 
+MachineCode read_machine_code(const schema::Program& stored) {
+  const auto* code = stored.machine_code();
+  return {flatbuffers::GetString(stored.instruction_set()), code ? std::string(reinterpret_cast<const char*>(code->data()), code->size()) : ""};
+}
+
 Program read_program(const schema::Program& stored, std::span<const std::byte> file,
                      const std::shared_ptr<const void>& owner) {
   require(stored.weights_offset() <= file.size(), "the weights start beyond the end of the file");
@@ -142,7 +147,7 @@ Program read_program(const schema::Program& stored, std::span<const std::byte> f
           read_list(stored.entries(), read_entry),
           read_list(stored.weights(), read_weight),
           read_list(stored.states(), read_state),
-          stored.kv_cache()};
+          stored.kv_cache(), read_machine_code(stored)};
 }
 
 const schema::Program& verified_root(std::span<const std::byte> file) {

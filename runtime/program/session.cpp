@@ -1,18 +1,9 @@
 #include "runtime/program/session.h"
 
-#include <fmt/ranges.h>
 #include <omp.h>
 
-#include <algorithm>
-#include <cstring>
-#include <utility>
-
 #include "runtime/core/error.h"
-#include "runtime/ops/describe.h"
-#include "runtime/program/buffer_pool.h"
-#include "runtime/program/device_memory.h"
-#include "runtime/program/fidelity.h"
-#include "runtime/program/schedule.h"
+#include "runtime/program/executor.h"
 
 namespace tessel {
 namespace {
@@ -29,192 +20,56 @@ class ThreadCount {
   int previous_ = omp_get_max_threads();
 };
 
-/// A value while it is live.
-struct Slot {
-  Tensor tensor;
-  std::weak_ptr<void> buffer{};  // empty unless it comes from the pool
-
-  bool sole_owner() const { return buffer.use_count() == 1; }
-};
+Tensors inputs_in_order(const Entry& entry, const NamedTensors& inputs) {
+  for (const auto& [name, tensor] : inputs) check_input(entry, name, tensor);
+  Tensors ordered;
+  for (size_t i = 0; i < entry.input_names.size(); ++i) {
+    const auto given = inputs.find(entry.input_names[i]);
+    require(given != inputs.end(), "no tensor was given for the input {:?}, which is {}", entry.input_names[i],
+            entry.values[entry.code.inputs[i]].type);
+    ordered.push_back(given->second);
+  }
+  return ordered;
+}
 
 }  // namespace
 
-class Session::Executor {
- public:
-  Executor(std::shared_ptr<const Program> program, SessionOptions options)
-      : program_(std::move(program)), options_(std::move(options)) {
-    if (!program_->device.empty()) device_ = parse_device(program_->device);
-    for (const Entry& entry : program_->entries) schedules_.push_back(schedule(entry.code));
-  }
-
-  Tensors run_entry(const NamedTensors& inputs, std::string_view name) {
-    const Entry& entry = name.empty() ? entry_for(*program_, inputs) : find_entry(*program_, name);
-    enter(entry, inputs);
-
-    const ThreadCount threads(options_.threads);
-    try {
-      run_steps(schedules_[&entry - program_->entries.data()]);
-    } catch (...) {
-      states_.clear();  // some may be half written
-      throw;
-    }
-
-    Tensors outputs;
-    for (ValueId id : entry.code.outputs) {
-      memory_->require_intact(id);
-      outputs.push_back(slots_[id].tensor);
-    }
-    slots_.clear();
-    return outputs;
-  }
-
- private:
-  /// What passes from one iteration of a loop to the next.
-  using Carried = std::vector<std::pair<Slot, DeviceMemory::Handle>>;
-
-  void enter(const Entry& entry, const NamedTensors& inputs) {
-    for (const auto& [name, tensor] : inputs) check_input(entry, name, tensor);
-    entry_ = &entry;
-    memory_.emplace(device_, entry);
-    slots_.assign(entry.values.size(), {});
-    for (size_t id = 0; id < slots_.size(); ++id)
-      if (const auto weight = entry.values[id].weight) slots_[id] = {program_->weights[*weight].data};
-    for (size_t i = 0; i < entry.input_names.size(); ++i) {
-      const auto given = inputs.find(entry.input_names[i]);
-      require(given != inputs.end(), "no tensor was given for the input {:?}, which is {}", entry.input_names[i],
-              type_of(entry.code.inputs[i]));
-      slots_[entry.code.inputs[i]] = {given->second};
-    }
-  }
-
-  void run_steps(const std::vector<Step>& steps) {
-    for (const Step& step : steps) {
-      const Instruction& op = *step.op;
-      with_context([&] { return describe(op); }, [&] { run_step(step); });
-      if (options_.observer)
-        for (ValueId id : op.results) options_.observer(op, id, slots_[id].tensor);
-      for (ValueId id : step.last_uses) slots_[id] = {};
-      memory_->free_after(op);
-    }
-  }
-
-  void run_step(const Step& step) {
-    const Instruction& op = *step.op;
-    if (op.body) {
-      run_loop(step);
-      return;
-    }
-    memory_->launch(op);
-    if (op.is("load_state")) {
-      slots_[op.results[0]] = load_state(step);
-    } else if (op.is("store_state")) {
-      states_[op.attrs.text("name")] = owned(slots_[op.operands[0]]);
-    } else if (op.def->has(OpDef::kView) && keeps_dtype(op)) {
-      const Slot& source = slots_[op.operands[0]];
-      slots_[op.results[0]] = {source.tensor.view(type_of(op.results[0]).shape), source.buffer};
-    } else {
-      run_kernel(step);
-    }
-  }
-
-  void run_kernel(const Step& step) {
-    const Instruction& op = *step.op;
-    const bool in_place = op.is("update_slice") && keeps_dtype(op) && slots_[op.operands[0]].sole_owner() &&
-                          std::ranges::count(step.last_uses, op.operands[0]) == 1 &&
-                          std::ranges::count(op.operands, op.operands[0]) == 1;
-    Tensors results;
-    for (ValueId id : op.results) {
-      slots_[id] = in_place ? slots_[op.operands[0]] : allocate(type_of(id));
-      results.push_back(slots_[id].tensor);
-    }
-    Tensors operands(std::max<int64_t>(std::ssize(op.operands), op.def->max_operands));
-    for (size_t i = 0; i < op.operands.size(); ++i)
-      if (op.operands[i] != kAbsent) operands[i] = slots_[op.operands[i]].tensor;
-    cut_to_fidelity(op, operands);
-    kernel_of(op)(op, operands, results);
-  }
-
-  const Kernel& kernel_of(const Instruction& op) {
-    if (!op.def->prepare || !entry_->values[op.operands[1]].weight) return op.def->run;
-    Kernel& kernel = prepared_[&op];
-    if (!kernel) kernel = op.def->prepare();
-    return kernel;
-  }
-
-  void run_loop(const Step& step) {
-    const Instruction& loop = *step.op;
-    const Sequence& body = *loop.body;
-    const int64_t count = slots_[loop.operands[0]].tensor.ints().at(0);
-    Carried carried = collect(std::span(loop.operands).subspan(1));
-    for (int64_t i = 0; i < count; ++i) {
-      slots_[body.inputs[0]] = {Tensor::from_ints(DType::I64, {}, {&i, 1})};
-      hand_over(std::move(carried), std::span(body.inputs).subspan(1));
-      run_steps(step.body);
-      carried = collect(body.outputs);
-      // A second owner of a carried value would keep the next iteration from updating it in place.
-      for (const Instruction& op : body.instructions)
-        for (ValueId id : op.results) slots_[id] = {};
-    }
-    hand_over(std::move(carried), loop.results);
-  }
-
-  Carried collect(std::span<const ValueId> ids) {
-    Carried carried;
-    for (ValueId id : ids) carried.emplace_back(slots_[id], (*memory_)[id]);
-    return carried;
-  }
-
-  void hand_over(Carried carried, std::span<const ValueId> ids) {
-    for (size_t i = 0; i < ids.size(); ++i) std::tie(slots_[ids[i]], (*memory_)[ids[i]]) = std::move(carried[i]);
-  }
-
-  Slot load_state(const Step& step) {
-    Slot& state = states_[step.op->attrs.text("name")];
-    if (!state.tensor) {
-      state = allocate(type_of(step.op->results[0]));
-      std::memset(state.tensor.data(), 0, state.tensor.bytes());
-    }
-    return step.takes_state ? std::exchange(state, {}) : state;
-  }
-
-  /// A state must not share the memory of an input, which its caller may change.
-  Slot owned(const Slot& slot) {
-    if (!slot.buffer.expired()) return slot;
-    Slot copy = allocate(slot.tensor.type());
-    std::memcpy(copy.tensor.data(), slot.tensor.data(), slot.tensor.bytes());
-    return copy;
-  }
-
-  Slot allocate(const TensorType& type) {
-    const auto buffer = pool_->allocate(type.elements() * element_bytes(type.dtype));
-    return {Tensor(type.dtype, type.shape, buffer.get(), buffer), buffer};
-  }
-
-  const TensorType& type_of(ValueId id) const { return entry_->values[id].type; }
-  bool keeps_dtype(const Instruction& op) const {
-    return type_of(op.results[0]).dtype == type_of(op.operands[0]).dtype;
-  }
-
-  std::shared_ptr<const Program> program_;
-  SessionOptions options_;
-  Device device_;
-  std::vector<std::vector<Step>> schedules_;  // one for each entry
-  std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
-  std::map<const Instruction*, Kernel> prepared_;
-  std::map<std::string_view, Slot> states_;
-
-  // Of the call in progress.
-  const Entry* entry_ = nullptr;
-  std::vector<Slot> slots_;
-  std::optional<DeviceMemory> memory_;
+struct Session::Parts {
+  std::shared_ptr<const Program> program;
+  SessionOptions options;
+  std::unique_ptr<Executor> executor{};
 };
 
 Session::Session(std::shared_ptr<const Program> program, SessionOptions options)
-    : executor_(std::make_unique<Executor>(std::move(program), std::move(options))) {}
+    : parts_(new Parts{std::move(program), std::move(options)}) {
+  auto& [loaded, chosen, executor] = *parts_;
+  // An observer may keep tensors, which the arena would overwrite.
+  if (loaded->device.empty() && !chosen.observer) executor = make_arena_executor(*loaded, chosen);
+  if (!executor) executor = make_interpreter(*loaded, chosen);
+}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-Tensors Session::run(const NamedTensors& inputs, std::string_view entry) { return executor_->run_entry(inputs, entry); }
+Tensors Session::run(const NamedTensors& inputs, std::string_view entry) {
+  const Program& program = *parts_->program;
+  const Entry& found = entry.empty() ? entry_for(program, inputs) : find_entry(program, entry);
+  const Tensors ordered = inputs_in_order(found, inputs);
+
+  const ThreadCount threads(parts_->options.threads);
+  try {
+    return parts_->executor->run(&found - program.entries.data(), ordered);
+  } catch (...) {
+    reset();  // some states may be half written
+    throw;
+  }
+}
+
+void Session::reset() { parts_->executor->reset_states(); }
+
+Kernel kernel_for(const Instruction& op, const Entry& entry) {
+  require(op.def->run != nullptr, "{} cannot run outside a kernel", op.name());
+  return op.def->prepare && entry.values[op.operands[1]].weight ? op.def->prepare() : op.def->run;
+}
 
 }  // namespace tessel

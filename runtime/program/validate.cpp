@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "runtime/core/error.h"
+#include "runtime/core/instruction_set.h"
+#include "runtime/program/launcher.h"
 #include "runtime/ops/describe.h"
 #include "runtime/device/device.h"
 
@@ -83,6 +85,12 @@ class EntryValidator {
     if (op.is("store_state")) require_type(*operands[0], state_of(op).type);
     for (size_t i = 0; i < results.size(); ++i) require_type(define(op.results[i]), results[i]);
     for (ValueId id : op.frees) use(id);
+if (op.is("kernel")) check_kernel(op);
+  }
+
+  void check_kernel(const Instruction& op) const {
+    require(find_instruction_set(program_.machine_code.instruction_set) != nullptr, "its instruction set is unknown");
+    require(op.attrs.integer("checksum") == kernel_checksum(op, entry_, code_hash_), "it does not match its machine code");
   }
 
   void check_loop(const Instruction& loop, const Types& carried) {
@@ -104,6 +112,7 @@ class EntryValidator {
 
   const Program& program_;
   const Entry& entry_;
+const uint64_t code_hash_ = hash_of(program_.machine_code);
   std::vector<Status> status_;
 };
 

@@ -1,0 +1,71 @@
+// One step of FlashAttention-2.
+
+#include <cmath>
+#include <numbers>
+
+#include "compiler/cpu/attention/softmax.h"
+#include "compiler/cpu/steps.h"
+
+namespace tessel::cpu {
+namespace {
+
+/// `dot` takes its left operand an element at a time, so that is best widened beforehand.
+Value widened(Value tile) { return tile.dtype() == DType::F32 ? tile : emit("pack", {cast(tile, DType::F32)}); }
+
+/// One of two equal parts of a tile's rows.
+Value half_of(Value tile, int64_t which) { return tile ? slice(tile, 0, which * (tile.dim(0) / 2), ceil_div(tile.dim(0), 2)) : tile; }
+
+Value scores_of(const AttendBlock& block) {
+  Value scores;
+  if (block.transposed)
+    scores = emit("dot", {widened(block.k), block.q, block.next_k});
+  else
+    scores = emit("dot", {block.q, emit("pack", {cast(swap_axes(block.k, 0, 1), DType::F32), block.next_k}), half_of(block.next_v, 0)});
+  if (block.softcap != 0) scores = emit("tanh", {scores}) * block.softcap;
+  if (block.keep) scores = where(block.keep, scores, scalar_like(scores, 0));
+  if (block.bias) scores = scores + block.bias;
+  return block.visible ? where(block.visible, scores, scalar_like(scores, -INFINITY)) : scores;
+}
+
+Value decompose(Op& op) {
+  const AttendBlock block = AttendBlock::of(op);
+  const RunningSoftmax& old = block.state;
+  const Ints key_axis{block.transposed ? 0 : 1};
+
+  const Value scores = scores_of(block);
+  // A NaN score spoils its row through its own weight, so the maximum need not look for it.
+  const Value max = maximum(old.max, emit("reduce_max", {scores}, {{"axes", key_axis}, {"skip_nan", 1}}));
+  const Value correction = softmax_weight(old.max, max, block.base_two);
+  const Value weights = softmax_weight(scores, max, block.base_two);
+  const Value sum = old.sum * correction + reduce("sum", weights, key_axis);
+  const Value weighted = block.transposed ? emit("dot", {swap_axes(widened(block.v), 0, 1), weights, block.next_v})
+                                          : emit("dot", {weights, cast(block.v, DType::F32), half_of(block.next_v, 1)});
+  op.result(1).replace_uses_with(sum);
+  op.result(2).replace_uses_with(old.values * correction + weighted);
+  return max;
+}
+
+}  // namespace
+
+AttendBlock AttendBlock::of(const Op& op) {
+  return {op.operand(0), op.operand(1), op.operand(2), {op.operand(3), op.operand(4), op.operand(5)},
+          op.operand(6), op.operand(7), op.operand(8), op.operand(9), op.operand(10),
+          op.attrs.real("softcap", 0), op.attrs.flag("transposed"), op.attrs.flag("base_two")};
+}
+
+RunningSoftmax AttendBlock::build() const {
+  Attributes attrs{{"transposed", transposed}, {"base_two", base_two}};
+  if (softcap != 0) attrs.set({"softcap", softcap});
+  const Values operands{q, k, v, state.max, state.sum, state.values, visible, bias, keep, next_k, next_v};
+  return RunningSoftmax::of(Builder::of(q).create({&op_def("attend_block"), attrs}, operands).results());
+}
+
+Value softmax_weight(Value score, Value max, bool base_two) {
+  const Value shift = where(emit("equal", {max, scalar_like(max, -INFINITY)}), scalar_like(max, 0), max);
+  // The factor comes last, as the lowest float, which masks add, would overflow.
+  return emit("exp2", {(score - shift) * (base_two ? 1 : std::numbers::log2e)});
+}
+
+void decompose_attention(Function& function) { rewrite(function, {{"decompose-attention", "attend_block", decompose}}); }
+
+}  // namespace tessel::cpu

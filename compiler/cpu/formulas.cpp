@@ -1,0 +1,64 @@
+// Larger ops as formulas in f32. Chains put them together again, along with their neighbours.
+
+#include "compiler/cpu/steps.h"
+
+namespace tessel::cpu {
+namespace {
+
+Value wide(Value x) { return cast(x, DType::F32); }
+
+bool on_kernel_floats(const Op& op) {
+  for (Value operand : op.operands())
+    if (operand && !is_kernel_float(operand.type())) return false;
+  return is_kernel_float(op.result().type());
+}
+
+Value open_layer(Op& op) {
+  if (!is_kernel_product(op) || (!op.operand(2) && !op.attrs.has("activation"))) return {};
+  Value result = emit(op.name(), {op.operand(0), op.operand(1)}, op.attrs.with({"dtype", DType::F32}).erase("activation"));
+  if (const Value bias = op.operand(2)) result = result + wide(reshape(bias, {bias.elements()}));
+  if (const auto activation = op.attrs.text("activation", ""); !activation.empty()) result = emit(activation, {result});
+  return cast(result, op.result().dtype());
+}
+
+Value open_norm(Op& op) {
+  if (!on_kernel_floats(op)) return {};
+  Value x = wide(op.operand(0));
+  if (const Value residual = op.operand(3)) x = x + wide(residual);
+  if (op.is("layer_norm")) x = x - reduce("mean", x, {-1});
+  x = x * emit("rsqrt", {reduce("mean", x * x, {-1}) + op.attrs.real("epsilon")});
+  if (const Value weight = op.operand(1)) x = x * wide(reshape(weight, {x.dim(-1)}));
+  if (const Value bias = op.operand(2)) x = x + wide(reshape(bias, {x.dim(-1)}));
+  return cast(x, op.result().dtype());
+}
+
+Value open_softmax(Op& op) {
+  if (!on_kernel_floats(op) || op.attrs.integer("axis") != op.result().rank() - 1) return {};
+  const Value x = wide(op.operand(0)), powers = emit("exp", {x - reduce("max", x, {-1})});
+  return cast(powers * (1 / reduce("sum", powers, {-1})), op.result().dtype());
+}
+
+/// With the two halves of a head on an axis of their own, exchanging them is a view.
+Value open_rotary(Op& op) {
+  const Shape& shape = op.result().shape();
+  if (!on_kernel_floats(op) || std::ssize(shape) == kMaxRank) return {};
+  Shape halves = shape;
+  halves.back() /= 2;
+  halves.insert(halves.end() - 1, 2);
+  const auto split = [&](size_t operand) { return reshape(broadcast(op.operand(operand), shape), halves); };
+  const Value x = split(0);
+  const Value signs = Builder::of(x).constant(Tensor::from_reals(DType::F32, {2, 1}, std::array{-1.0, 1.0}));
+  const Value rotated = wide(x) * wide(split(1)) + wide(slice(x, -2, 1, 2, -1)) * signs * wide(split(2));
+  return reshape(cast(rotated, op.result().dtype()), shape);
+}
+
+}  // namespace
+
+Rules formula_rules() {
+  return {{"open-layer", "linear", open_layer},   {"open-layer", "matmul", open_layer},
+          {"open-layer", "conv", open_layer},     {"open-norm", "layer_norm", open_norm},
+          {"open-norm", "rms_norm", open_norm},   {"open-softmax", "softmax", open_softmax},
+          {"open-rotary", "rotary", open_rotary}};
+}
+
+}  // namespace tessel::cpu

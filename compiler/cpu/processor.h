@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/core/instruction_set.h"
+
+namespace tessel::cpu {
+
+/// What `--cpu` names.
+struct Processor {
+  const InstructionSet* set;
+  std::string tuning;  // LLVM's name for it
+};
+
+/// An empty name stands for this machine. Fails for an unknown name. Nothing if the processor lacks the vectors that
+/// generated code needs, and then its programs use the runtime's kernels only.
+std::optional<Processor> find_processor(const std::string& name);
+/// Fails in that case too.
+Processor require_processor(const std::string& name);
+
+}  // namespace tessel::cpu

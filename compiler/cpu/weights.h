@@ -1,0 +1,30 @@
+#pragma once
+
+#include "compiler/ir/ir.h"
+#include "runtime/core/instruction_set.h"
+
+namespace tessel::cpu {
+
+/// Lays out the weights of products in the order that kernels read them. The layout does not depend on the other
+/// operand, so all the entries share one copy.
+class WeightPacker {
+ public:
+  WeightPacker(const Module& module, const InstructionSet& set);
+
+  /// The columns that the registers hold at once.
+  int64_t panel() const { return panel_; }
+  /// `[..., K, N]` as `[..., panels, K, panel]`, padded with zeros, in the dtype that the options ask for.
+  Weight pack(Weight matrices) const;
+  /// The weight of a product that is this table transposed; null if there is none.
+  Weight tied_to(const Weight& table) const;
+
+ private:
+  int64_t panel_;
+  bool to_bf16_;
+  std::vector<Weight> matrices_;
+};
+
+/// An op on one weight, which the writer evaluates.
+Weight lazily(std::string_view op, const Weight& weight, Attributes attrs);
+
+}  // namespace tessel::cpu
