@@ -60,7 +60,8 @@ int64_t Num::lanes() const {
 Num Num::like(Num other) const { return splat(value ? *this : constant(other.element_type(), number), other.lanes()); }
 
 Num constant(LLVMTypeRef type, double number) {
-  return type == float_type() ? LLVMConstReal(type, number) : LLVMConstInt(type, static_cast<int64_t>(number), number < 0);
+  return type == float_type() ? LLVMConstReal(type, number)
+                              : LLVMConstInt(type, static_cast<int64_t>(number), number < 0);
 }
 
 Num splat(Num scalar, int64_t lanes) {
@@ -126,7 +127,11 @@ Num load(Num pointer, LLVMTypeRef element, int64_t lanes) {
   return loaded;
 }
 
-void store(Num pointer, Num x) { LLVMSetAlignment(LLVMBuildStore(builder(), x.value, pointer.value), 1); }
+void store(Num pointer, Num x) {
+  LLVMValueRef stored = LLVMBuildStore(builder(), x.value, pointer.value);
+  LLVMSetAlignment(stored, 1);
+  LLVMSetVolatile(stored, true);  // or a select in place becomes a masked store, which some processors take ages over
+}
 
 Nums loop(Num count, const Nums& initial, const std::function<Nums(Num, const Nums&)>& body) {
   const Num zero = int64_t{0};

@@ -17,6 +17,8 @@ namespace {
 
 constexpr int64_t kCacheLine = 64;
 
+bool is_reduction(const Op& op) { return op.is("reduce_sum") || op.is("reduce_max"); }
+
 Tile dense(Num pointer, const TensorType& type) {
   return {pointer, type.dtype, type.shape, row_major_strides(type.shape)};
 }
@@ -45,7 +47,7 @@ class Generator {
   }
 
   void emit(const Op& op) {
-    if (fusion_.is_fused(op)) return;
+    if (fusion_.is_fused(op) || (is_reduction(op) && tiles_.contains(op.result()))) return;
     if (op.is("for")) return emit_loop(op);
     if (op.is("store")) return emit_nest(op, addressed(op, op.operand(2).shape()));
     require(op.results().size() == 1, "this op must be decomposed before code is generated");
@@ -70,7 +72,8 @@ class Generator {
   Tile constant_tile(Value value) {
     const Tensor data = read_weight(value.weight());
     if (value.rank() == 0) {
-      scalars_[value] = data.dtype() == DType::I64 ? Num(data.ints()[0]) : constant(register_type(data.dtype()), data.reals()[0]);
+      scalars_[value] =
+          data.dtype() == DType::I64 ? Num(data.ints()[0]) : constant(register_type(data.dtype()), data.reals()[0]);
       return {};
     }
     LLVMValueRef bytes = LLVMConstDataArray(integer_type(8), data.data<char>(), data.bytes());
@@ -155,13 +158,7 @@ class Generator {
 
   void emit_nest(const Op& root, const Tile& target) {
     require(target.stride(1) == 1 || target.shape.back() == 1, "the last axis of a stored tile must be dense");
-    if (root.is("reduce_sum") || root.is("reduce_max")) {
-      const Ints& axes = root.attrs.ints("axes");
-      require(axes.size() == 1, "a kernel reduces one axis at a time");
-      const Reduction reduction = root.is("reduce_sum") ? Reduction::Sum : root.attrs.flag("skip_nan") ? Reduction::MaxOfNumbers : Reduction::Max;
-return reduce(target, elements(root.operand(0)), reduction, axes[0],
-                    root.operand(0).dim(axes[0]), set_);
-    }
+    if (is_reduction(root)) return emit_reduction(root, target, elements(root.operand(0)));
     const Op* dot = fusion_.dot_of(root);
     const auto finish = [&](const Lanes& lanes, Num sums) {
       Known known;
@@ -176,9 +173,26 @@ return reduce(target, elements(root.operand(0)), reduction, axes[0],
     }
     const Elements source = [&](const Lanes& lanes) { return finish(lanes, {}); };
     if (runs_down_columns(root))
-      fill_transposed(target, source, prefetch(root.is("pack") ? root.operand(1) : Value()), set_);
-    else
-      fill(target, source, set_);
+      return fill_transposed(target, source, prefetch(root.is("pack") ? root.operand(1) : Value()), set_);
+
+    // A tile that is both kept and reduced is written on the way.
+    const auto users = root.is("store") ? std::vector<Op*>() : root.result().users();
+    const auto reduction = std::ranges::find_if(
+        users, [&](const Op* user) { return is_reduction(*user) && &user->block() == &root.block(); });
+    if (reduction == users.end()) return fill(target, source, set_);
+    const Value total = (*reduction)->result();
+    emit_reduction(**reduction, tiles_[total] = allocate(total.type()), [&](const Lanes& lanes) {
+      const Num values = source(lanes);
+      target.write(lanes.first, values);
+      return values;
+    });
+  }
+
+  void emit_reduction(const Op& op, const Tile& target, const Elements& source) const {
+    const Ints& axes = op.attrs.ints("axes");
+    require(axes.size() == 1, "a kernel reduces one axis at a time");
+    const Reduction largest = op.attrs.flag("skip_nan") ? Reduction::MaxOfNumbers : Reduction::Max;
+    reduce(target, source, op.is("reduce_sum") ? Reduction::Sum : largest, axes[0], op.operand(0).dim(axes[0]), set_);
   }
 
   bool runs_down_columns(const Op& root) const {
@@ -221,8 +235,8 @@ return reduce(target, elements(root.operand(0)), reduction, axes[0],
   const InstructionSet& set_;
   Known scalars_;
   std::unordered_map<Value, Tile> tiles_;
-  std::unordered_set<Value> owned_;              // dense tiles in scratch that are no views
-  std::unordered_map<Value, Value> successors_;  // of carried tiles
+  std::unordered_set<Value> owned_;                     // dense tiles in scratch that are no views
+  std::unordered_map<Value, Value> successors_;         // of carried tiles
   int64_t used_ = kCacheLine, most_used_ = kCacheLine;  // the first line is for a bad index
 };
 

@@ -11,7 +11,7 @@ namespace tessel::codegen {
 using Elements = std::function<Num(const Lanes&)>;
 
 void fill(const Tile& target, const Elements& source, const InstructionSet& set);
-/// For a source whose memory runs down the columns: squares of it are transposed in registers.
+/// For a source whose memory runs down the columns: blocks of it are transposed in registers.
 void fill_transposed(const Tile& target, const Elements& source, const Prefetch& prefetch, const InstructionSet& set);
 
 enum class Reduction { Sum, Max, MaxOfNumbers };

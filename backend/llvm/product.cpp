@@ -60,7 +60,8 @@ class Multiplier {
     const auto visit = [&](int64_t first, int64_t count, int64_t height) {
       for_steps(first, count, height, {}, [&](Position row, const Nums&) {
         for_indices(outer, [&](Index panel) {
-          if (block.panels > 1) panel.back().variable = panel.back().variable.value ? panel.back().variable * block.panels : Num();
+          if (block.panels > 1 && panel.back().variable.value)
+            panel.back().variable = panel.back().variable * block.panels;
           for_pieces(columns, width, [&](Position column, int64_t count) {
             compute(row, height, vectors_of(panel, block.panels, column, count));
           });
@@ -74,12 +75,12 @@ class Multiplier {
 
  private:
   /// The part of the columns that each register of a row holds.
-  static std::vector<Lanes> vectors_of(Index panel, int64_t panels, Position column, int64_t count) {
+  std::vector<Lanes> vectors_of(Index panel, int64_t panels, Position column, int64_t count) const {
     std::vector<Lanes> vectors;
     panel.push_back(column);
     for (int64_t i = 0; i < panels; ++i) {
       if (i > 0) ++panel.end()[-2].constant;
-      vectors.push_back({panel, count});
+      std::ranges::move(Lanes{panel, count}.split(set_.lanes), std::back_inserter(vectors));
     }
     return vectors;
   }
@@ -90,7 +91,9 @@ class Multiplier {
   }
 
   void compute(Position row, int64_t height, const std::vector<Lanes>& vectors) {
-    Nums sums(height * vectors.size(), splat(constant(float_type(), 0), vectors[0].count));
+    Nums sums;
+    for (size_t i = 0; i < height * vectors.size(); ++i)
+      sums.push_back(splat(constant(float_type(), 0), vectors[i % vectors.size()].count));
     sums = accumulate({}, sums, [&](const Index& step, Nums& running) {
       Nums right;
       for (const Lanes& lanes : vectors) right.push_back(product_.b(after(step, lanes)));

@@ -4,6 +4,15 @@
 
 namespace tessel::codegen {
 
+std::vector<Lanes> Lanes::split(int64_t most) const {
+  std::vector<Lanes> parts;
+  for (int64_t done = 0; done < count; done += most) {
+    parts.push_back({first, std::min(most, count - done)});
+    parts.back().first.back().constant += done;
+  }
+  return parts;
+}
+
 int64_t Tile::stride(size_t back) const {
   return back > shape.size() || shape[shape.size() - back] == 1 ? 0 : strides[shape.size() - back];
 }

@@ -20,6 +20,9 @@ struct Lanes {
   Index first;
   int64_t count = 1;
   bool across_rows = false;
+
+  /// In order, and each of `most` lanes but the last.
+  std::vector<Lanes> split(int64_t most) const;
 };
 
 /// Indices are aligned with its last axes, and ignored where it has size 1, so that it broadcasts.

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <utility>
 
 #include "backend/assemble.h"
 #include "compiler/ir/text.h"
@@ -40,10 +41,13 @@ void check_every_stage(const std::string& target, unsigned seeds, double lowered
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + print_module(module));
     const std::vector<double> expected = results(module, graph.inputs);
     Remarks remarks;
+    std::string checked;
     ASSERT_NO_THROW(run_stages(module, stages().back().name, remarks, [&] {
       const std::string text = print_module(module);
       const Module reread = parse_module(text);
       EXPECT_EQ(print_module(reread), text);
+      // Code that a stage has left as it was is not compiled again.
+      if (const std::string code = text.substr(text.find('\n')); std::exchange(checked, code) == code) return;
       const bool lowered = stage_number(module.stage) >= stage_number("lower");
       EXPECT_LE(error(results(reread, graph.inputs), expected), lowered ? lowered_tolerance : 1e-5) << text;
     }));
