@@ -10,11 +10,10 @@
 namespace tessel::cpu {
 namespace {
 
-bool x86_has(const std::string& processor, const InstructionSet& set) {
-  llvm::SmallVector<llvm::StringRef> present, needed;
-  llvm::X86::getFeaturesForCPU(processor, present);
-  llvm::X86::getFeaturesForCPU(set.name, needed);
-  return llvm::all_of(needed, [&](llvm::StringRef feature) { return llvm::is_contained(present, feature); });
+bool x86_has(const std::string& processor, llvm::StringRef feature) {
+  llvm::SmallVector<llvm::StringRef> features;
+  llvm::X86::getFeaturesForCPU(processor, features);
+  return llvm::is_contained(features, feature);
 }
 
 }  // namespace
@@ -24,13 +23,13 @@ std::optional<Processor> find_processor(const std::string& name) {
     if (name.empty() ? set->runs_here() : name == set->name) return Processor{set, "generic"};
   if (name.empty()) return std::nullopt;
   if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) != llvm::X86::CK_None) {
-    for (const InstructionSet* set : {&kAvx512, &kAvx2})
-      if (x86_has(name, *set)) return Processor{set, name};
+    if (x86_has(name, "avx512vl")) return Processor{&kAvx512, name};
+    if (x86_has(name, "avx2")) return Processor{&kAvx2, name};
     return std::nullopt;
   }
   require(llvm::AArch64::parseCpu(name).has_value(),
-          "there is no processor {:?}; choose {}, {}, {}, or a name that LLVM knows, such as znver4 or neoverse-n1", name,
-          kAvx2.name, kAvx512.name, kNeon.name);
+          "there is no processor {:?}; choose {}, {}, {}, or a name that LLVM knows, such as znver4 or neoverse-n1",
+          name, kAvx2.name, kAvx512.name, kNeon.name);
   return Processor{&kNeon, name};
 }
 
