@@ -132,9 +132,7 @@ def main() -> int:
             export.main([DECODERS[name], "--past", "-o", str(model)])
 
     with tempfile.TemporaryDirectory() as scratch:
-        print(
-            "| Model | Same tokens | In a batch | Correlation: bf16 weights | n150 | Size over one entry's |"
-        )
+        print("| Model | Same tokens | In a batch | Correlation: bf16 weights | n150 | Size over one entry's |")
         print("|---" * 6 + "|")
         good = [check(models[name], Path(scratch)) for name in args.check]
         print("\n| Model | Threads | ONNX Runtime, ms | Tessel | With bf16 weights | Prompt: ONNX Runtime | Tessel |")

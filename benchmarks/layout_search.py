@@ -69,7 +69,9 @@ def compare_policies(modules: dict[str, Path], targets: list[str], flags: list[s
     gains, gaps = [], []
     for target in targets:
         for name, module in modules.items():
-            dram, greedy, search = (plan(module, f"--target={target}", f"--layout-policy={p}", *flags) for p in POLICIES)
+            dram, greedy, search = (
+                plan(module, f"--target={target}", f"--layout-policy={p}", *flags) for p in POLICIES
+            )
             gains.append(greedy.latency_us / search.latency_us)
             gaps.append(search.latency_us / search.bound_us)
             times = [dram.latency_us, greedy.latency_us, search.latency_us, search.transfers_us, search.bound_us]
@@ -83,7 +85,12 @@ def compare_with_experts(modules: dict[str, Path]) -> None:
     for name, (fidelity, rate) in HAND_WRITTEN.items():
         if name in modules:
             flags = ["--layout-policy=search", "--weights=bfp8", "--activations=bfp8", f"--fidelity={fidelity}"]
-            row(name, fidelity, f"{MODELS[name]['batch'] * 1e6 / plan(modules[name], *flags).latency_us:,.0f}", f"{rate:,}")
+            row(
+                name,
+                fidelity,
+                f"{MODELS[name]['batch'] * 1e6 / plan(modules[name], *flags).latency_us:,.0f}",
+                f"{rate:,}",
+            )
 
 
 def main() -> None:

@@ -51,7 +51,9 @@ class Decoder(Network):
         if self.traits & {"position_ids", "static"}:
             self.ids = self.input("position_ids", INT64, ["batch", "seq"])
         elif "cumsum" in self.traits:
-            self.ids = self.Slice(self.Sub(self.CumSum(self.mask, 1), 1), self.Unsqueeze(self.before, [0]), [2**62], [1])
+            self.ids = self.Slice(
+                self.Sub(self.CumSum(self.mask, 1), 1), self.Unsqueeze(self.before, [0]), [2**62], [1]
+            )
         else:
             first = (0, self.count) if "restarting" in self.traits else (self.before, self.total)
             self.ids = self.Unsqueeze(self.Range(*first, 1), [0])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 from harness import ROOT, compile_model, tessel
-from node_tests import node_tests
+from node_tests import NodeTest, node_tests
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from ort_samples import ORT_SAMPLES
@@ -17,10 +17,10 @@ from small_models import Sample
 PAGE = ROOT / "docs" / "operators.md"
 INTRODUCTION = """# Operators
 
-`python tests/e2e/operator_page.py` generates this page by asking the compiler. Each op is imported with its meaning in the
-model's opset, from 7 to 29, and runs on the `cpu` target. The groups say where one sample of the op runs when compiled for
-an n150. Other dtypes and attributes may differ: `tessel compile --remarks` names each op that runs on the host, and why.
-[importing.md](importing.md) lists the forms that are refused.
+`python tests/e2e/operator_page.py` generates this page by asking the compiler. Each op is imported with its meaning
+in the model's opset, from 7 to 29, and runs on the `cpu` target. The groups say where one sample of the op runs when
+compiled for an n150. Other dtypes and attributes may differ: `tessel compile --remarks` names each op that runs on the
+host, and why. [importing.md](importing.md) lists the forms that are refused.
 """
 DEVICE, PARTLY, HOST, NOWHERE, OTHER, UNSUPPORTED = GROUPS = (
     "On the device",
@@ -58,11 +58,11 @@ def group_of(sample: Sample, folder: Path) -> str:
 
 
 def groups(folder: Path) -> dict[str, str]:
-    """The sample is the op's plainest test: of f32 if there is one, then with the fewest attributes."""
+    """The sample is the op's plainest test: with no empty tensor, of f32 if there is one, and with a short name."""
 
-    def plainness(sample: Sample) -> tuple[bool, int, int]:
-        f32 = any(x.dtype == "float32" for x in sample.inputs.values())
-        return not f32, len(sample.model.graph.node[0].attribute), len(sample.name)
+    def plainness(test: NodeTest) -> tuple[bool, bool, int]:
+        tensors = [*test.inputs.values(), *test.expected]
+        return any(x.size == 0 for x in tensors), all(x.dtype != "float32" for x in tensors), len(test.name)
 
     found = {}
     for op, supported in support(folder).items():
