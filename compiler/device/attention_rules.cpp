@@ -8,9 +8,9 @@ namespace tessel::rules {
 namespace {
 
 constexpr size_t kMask = 3;
+constexpr size_t kSink = 6;
 constexpr size_t kPosition = 7;
 constexpr size_t kDecodePositions = 5;
-constexpr size_t kSink = 6;
 
 std::string_view attention_fault(const DeviceCall& call, const TensorType* position) {
   const auto fits = [&](const TensorType& type) {
@@ -18,7 +18,8 @@ std::string_view attention_fault(const DeviceCall& call, const TensorType* posit
   };
   if (!all_tensors(call, fits)) return "attention takes tiles of bf16 and block floats";
   if (position && (position->dtype != DType::I32 || is_tiled(*position))) return "positions are row-major i32";
-  if (position && (call.operand(kMask) || call.op.attrs.flag("concat_heads") || call.in(1).layout.buffer != Buffer::Dram || call.in(2).layout.buffer != Buffer::Dram))
+  if (position && (call.operand(kMask) || call.op.attrs.flag("concat_heads") ||
+                   call.in(1).layout.buffer != Buffer::Dram || call.in(2).layout.buffer != Buffer::Dram))
     return "a call with positions reads a cache in DRAM, takes no mask, and leaves its heads apart";
   if (call.in(0).dim(-1) % kTile != 0 || call.in(2).dim(-1) != call.in(0).dim(-1))
     return "Q, K and V have one head size, a multiple of 32";
@@ -36,8 +37,8 @@ int64_t key_value_bytes(const DeviceCall& call, int64_t chunk_tiles) {
 }  // namespace
 
 Verdict sdpa(const DeviceCall& call) {
- const TensorType* position = call.operand(kPosition);
- if (const auto fault = attention_fault(call, position); !fault.empty()) return refuse(fault);
+  const TensorType* position = call.operand(kPosition);
+  if (const auto fault = attention_fault(call, position); !fault.empty()) return refuse(fault);
   const TensorType* mask = call.operand(kMask);
   const int64_t queries = call.in(0).dim(2), keys = call.in(1).dim(2);
   if (call.op.attrs.has("band_high") && !position && (mask || queries != keys))
@@ -63,7 +64,8 @@ Verdict sdpa(const DeviceCall& call) {
   const int64_t out_tiles = streaming ? std::min(2 * q * d, std::max<int64_t>(4 * d, 16)) : q * d;
   return needs(q_buffers * q * d * tile_of(call.in()) + key_value_bytes(call, k) +
                (mask ? 2 * q * k * tile_of(*mask) : own_mask) + (q * k + 2 * q) * partial_tile(call) +
-               (2 * q * d + 3 * q + 3 + sink_tiles) * kBf16Tile + out_tiles * tile_of(call.out()) + (position ? kBf16Tile : 0));
+               (2 * q * d + 3 * q + 3 + sink_tiles) * kBf16Tile + out_tiles * tile_of(call.out()) +
+               (position ? kBf16Tile : 0));
 }
 
 Verdict sdpa_decode(const DeviceCall& call) {
@@ -87,8 +89,10 @@ Verdict sdpa_decode(const DeviceCall& call) {
   const int64_t sharers = std::clamp<int64_t>(cores / batch / kv_heads, 1, call.config ? kMaxCoresPerHead : cores);
   if (sharers > 64) return refuse("at most 64 cores share a head");
   const int64_t p = tiles(call.in().dim(2)), k = chunk / kTile, d = tiles(call.in().dim(-1));
-  const int64_t positions_and_window = call.operand(kDecodePositions) ? (1 + call.op.attrs.has("band_low") * p * k) * kBf16Tile : 0;
- return needs(key_value_bytes(call, k) + positions_and_window + (2 * p * k + 7 * p * d + 12 * p + 4 + p * (d + 2) * sharers) * kBf16Tile);
+  const int64_t positions_and_window =
+      call.operand(kDecodePositions) ? (1 + call.op.attrs.has("band_low") * p * k) * kBf16Tile : 0;
+  return needs(key_value_bytes(call, k) + positions_and_window +
+               (2 * p * k + 7 * p * d + 12 * p + 4 + p * (d + 2) * sharers) * kBf16Tile);
 }
 
 Verdict split_heads(const DeviceCall& call) {
@@ -106,8 +110,9 @@ Verdict concat_heads(const DeviceCall& call) {
 Verdict rotary(const DeviceCall& call) {
   const int64_t width = call.in().dim(-1);
   if (width != kTile && width % (2 * kTile) != 0) return refuse("the head size is 32 or a multiple of 64");
-  
-  const int64_t tile = tile_of(call.in()), table_tile = std::max({tile_of(call.in(1)), tile_of(call.in(2)), kBf16Tile});
+
+  if (call.in(1).dtype != call.in(2).dtype) return refuse("the two tables have one dtype");
+  const int64_t tile = tile_of(call.in()), table_tile = std::max(tile_of(call.in(1)), kBf16Tile);
   return needs((6 * tiles(width) + 1) * tile + (4 * tiles(width) + 3) * table_tile);
 }
 

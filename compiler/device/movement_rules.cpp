@@ -15,22 +15,42 @@ int64_t row_bytes(const TensorType& type) {
   return round_up(physical_extent(type).width, kTile) * element_bytes(type.dtype);
 }
 
-/// Converting between rows and tiles holds a row of tiles on both sides, or as much of it as fits.
+/// The size of an axis counted from the end, as if ones stood before the first.
+int64_t from_end(const TensorType& type, int64_t axis) { return type.rank() >= -axis ? type.dim(axis) : 1; }
+
+/// How many rows a kernel holds that converts between rows and tiles: 32 on each side, twice over if a core has more to
+/// do.
+int64_t rows_in_flight(const DeviceCall& call) {
+  const bool once = all_tensors(call, [&](const TensorType& type) {
+    const int64_t rows = from_end(type, -2),
+                  matrices = type.elements() / std::max<int64_t>(rows * from_end(type, -1), 1);
+    return matrices * tiles(rows) <= call.device.grid.cores();
+  });
+  return (once ? 2 : 4) * kTile + 4;
+}
+
+/// It holds whole rows, or as much of them as fits.
 Verdict retile(const DeviceCall& call) {
   int64_t widest = 0;
   all_tensors(call, [&](const TensorType& type) { return widest = std::max(widest, row_bytes(type)); });
-  return needs_up_to(call, (2 * kTile + 4) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
+  return needs_up_to(call, rows_in_flight(call) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
 }
 
 Verdict detour(const DeviceCall& call) { return all_in_dram(call) ? retile(call) : refuse(kDetour); }
 
-/// A row-major kernel that holds `rows` rows of the operand and of the result.
-Verdict by_rows(const DeviceCall& call, int64_t rows) {
-  return needs(rows * (row_bytes(call.in()) + row_bytes(call.out())) + few_tiles(call.in()));
+/// A row-major kernel that holds two rows of the operand and of the result.
+Verdict by_rows(const DeviceCall& call) {
+  return needs(2 * (row_bytes(call.in()) + row_bytes(call.out())) + few_tiles(call.in()));
 }
 
-/// The size of an axis counted from the end, as if ones stood before the first.
-int64_t from_end(const TensorType& type, int64_t axis) { return type.rank() >= -axis ? type.dim(axis) : 1; }
+/// Two kernels share the work if rows divide one another. Each stages up to 8 unaligned rows of the result.
+Verdict reshape_rows(const DeviceCall& call) {
+  const int64_t element = element_bytes(call.in().dtype);
+  const int64_t from = from_end(call.in(), -1) * element, to = from_end(call.out(), -1) * element;
+  const int64_t kernels = divides(from, to) || divides(to, from) ? 2 : 1;
+  const auto bytes = [&](int64_t staged) { return kernels * (2 * (from + 192) + staged * (to + 144)); };
+  return needs_up_to(call, bytes((from | to) % call.device.l1_alignment == 0 ? 1 : 8), bytes(1));
+}
 
 bool within_tile(const DeviceCall& call) { return call.op.attrs.integer("axis") >= call.in().rank() - 2; }
 
@@ -45,7 +65,7 @@ Verdict move(const DeviceCall& call) {
   const Layout &from = call.in().layout, &to = call.out().layout;
   if (from.page != to.page) return refuse("a move keeps the page layout");
   if (from == to) return refuse("a move changes the memory config");
-  if (!is_tiled(call.in())) return by_rows(call, 2);
+  if (!is_tiled(call.in())) return by_rows(call);
   return needs(2 * tile_of(call.in()));
 }
 
@@ -63,7 +83,7 @@ Verdict reshape(const DeviceCall& call) {
   if (same_pages) return view_of_operand(call, 0);
   if (result.layout.sharded()) return refuse("a reshape that copies gives an interleaved result");
   if (is_block_float(x) && !all_in_dram(call)) return refuse(kDetour);
-  if (!is_tiled(x)) return by_rows(call, 2 + 8 * (row_bytes(call.out()) < 8192));
+  if (!is_tiled(x)) return reshape_rows(call);
   constexpr int64_t kLargestMap = 16 * 1024 + 1024;  // 16 bytes for each element of a result tile
   return needs(kLargestMap + 2 * std::max(tile_of(x), kBf16Tile));
 }
@@ -77,7 +97,7 @@ Verdict transpose(const DeviceCall& call) {
   for (int64_t axis = 0; axis < x.rank(); ++axis)
     if (perm[axis] != axis && (x.dim(axis) > 1 || axis >= x.rank() - kept_axes)) changes_nothing = false;
   if (changes_nothing) return view_of_operand(call, 0);
-  return is_tiled(x) ? needs(few_tiles(x)) : by_rows(call, 2);
+  return is_tiled(x) ? needs(few_tiles(x)) : by_rows(call);
 }
 
 Verdict slice(const DeviceCall& call) {
@@ -131,7 +151,7 @@ Verdict embedding(const DeviceCall& call) {
     return refuse("an embedding takes row-major indices and a row-major bf16 table");
   const bool whole_tiles = call.out().dim(-1) % kTile == 0 && call.out().dim(-2) % kTile == 0;
   if (!whole_tiles && !all_in_dram(call)) return refuse(kDetour);
-  return needs_up_to(call, (2 * kTile + 4) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
+  return needs_up_to(call, rows_in_flight(call) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
 }
 
 }  // namespace tessel::rules

@@ -71,6 +71,7 @@ class Dice(random.Random):
         super().__init__(f"{card} {seed}")
         (self.columns, self.rows), self.banks = CARDS[card]
         self.cores = self.columns * self.rows
+        self.scale = self.one_of(1, 1, 1, 4, 16)  # many kernels double their buffers once a core has several blocks
 
     def one_of[T](self, *choices: T) -> T:
         return self.choice(choices)
@@ -87,7 +88,7 @@ class Dice(random.Random):
 
     def shape(self, rank: int | None = None) -> list[int]:
         rank = rank or self.one_of(1, 2, 2, 3, 3, 3, 4, 4, 4, 5)
-        height = self.one_of(1, *(self.length(self.randint(1, 7)) for _ in range(7)))
+        height = self.one_of(1, *(self.length(self.randint(1, 7 * self.scale)) for _ in range(7)))
         width = self.length(self.one_of(1, 2, 3, 4, 6, 8, 12, 24, self.randint(1, 130)))
         return [*(self.randint(1, 3) for _ in range(rank - 2)), height, width][-rank:]
 

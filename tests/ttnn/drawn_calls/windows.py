@@ -8,7 +8,7 @@ from .call import TILE, Call, Dice, Tensor, ceil_div
 
 def window(d: Dice, kernel: list[int], dilation: int) -> tuple[dict[str, Any], int]:
     """The attributes of a window, and how many pixels it gives."""
-    images, stride = d.randint(1, 4), d.one_of(1, 1, 2)
+    images, stride = d.randint(1, 4 * d.scale), d.one_of(1, 1, 2)
     sizes = [d.randint(dilation * size, 30) for size in kernel]
     pads = [d.one_of(0, size // 2, size // 2) for size in kernel]
     after = pads if d.chance(0.85) else [d.randint(0, size // 2) for size in kernel]
