@@ -103,11 +103,12 @@ Verdict transpose(const DeviceCall& call) {
 Verdict slice(const DeviceCall& call) {
   const Attributes& attrs = call.op.attrs;
   if (attrs.integer("step", 1) < 1) return refuse("a slice's step is positive");
-  if (attrs.integer("step", 1) > 1 && is_block_float(call.in())) return refuse("block floats are sliced without steps");
+
   if (call.in().shape == call.out().shape) return refuse("a slice leaves something out");
   const bool whole_tiles = is_tiled(call.in()) && call.in().rank() >= 2 && attrs.integer("step", 1) == 1 &&
                            (!within_tile(call) || attrs.integer("start") % kTile == 0);
-  return whole_tiles ? needs(few_tiles(call.in())) : detour(call);
+  if (whole_tiles) return needs(few_tiles(call.in()));
+  return is_block_float(call.in()) ? refuse("block floats are cut only at the edges of tiles") : detour(call);
 }
 
 Verdict concat(const DeviceCall& call) {
@@ -151,7 +152,7 @@ Verdict embedding(const DeviceCall& call) {
     return refuse("an embedding takes row-major indices and a row-major bf16 table");
   const bool whole_tiles = call.out().dim(-1) % kTile == 0 && call.out().dim(-2) % kTile == 0;
   if (!whole_tiles && !all_in_dram(call)) return refuse(kDetour);
-  return needs_up_to(call, rows_in_flight(call) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
+  return needs_up_to(call, (4 * kTile + 4) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
 }
 
 }  // namespace tessel::rules

@@ -116,7 +116,7 @@ Verdict reduce(const DeviceCall& call) {
   if (!one_program && !all_in_dram(call))
     return refuse(
         "reducing block floats, or anything but one of the last two axes, makes copies, which belong in DRAM");
-  return needs(one_program ? 8 * widest_tile(call) + 2 * kF32Tile : 20 * kF32Tile);
+  return needs(16 * (one_program ? widest_tile(call) : kF32Tile) + 4 * kF32Tile);
 }
 
 }  // namespace tessel::rules
