@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from harness import TesselError, compile_model
 from node_tests import node_tests
 
 SHAPED_BY_DATA = ("test_image_decoder", "test_nonmaxsuppression", "test_unique")
