@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times whole processes: compiling for n150, beside ONNX Runtime optimising and saving a model, and IREE compiling it."""
+"""Times whole processes: compiling for n150, ONNX Runtime optimising and saving a model, and IREE compiling it."""
 
 from __future__ import annotations
 

@@ -149,20 +149,24 @@ Value pool_by_slices(Op& op) {
     return reduce(average ? "mean" : "max", x, int_range(2, x.rank()));
   if (device_has_pool(op)) return {};
 
-  const auto combine = [&](Value values, double fill, double overhang) {
-    for (int64_t i = 0; i < std::ssize(kernel); ++i) {
-      const Values parts = taps(values, op, i, kernel[i], fill, overhang);
-      values = parts[0];
-      for (size_t k = 1; k < parts.size(); ++k) values = emit(average ? "add" : "maximum", {values, parts[k]});
-    }
+  const auto combine = [&](Value values, int64_t axis, double fill, double overhang) {
+    const Values parts = taps(values, op, axis, kernel[axis], fill, overhang);
+    values = parts[0];
+    for (size_t k = 1; k < parts.size(); ++k) values = emit(average ? "add" : "maximum", {values, parts[k]});
     return values;
   };
-  if (!average) {
-    const double lowest = -std::numeric_limits<float>::max();
-    return cast(combine(is_float(x.dtype()) ? x : cast(x, DType::F32), lowest, lowest), x.dtype());
+  if (!is_float(x.dtype())) x = cast(x, DType::F32);
+  const double nothing = average ? 0 : -std::numeric_limits<float>::max();
+  for (int64_t i = 0; i < std::ssize(kernel); ++i) x = combine(x, i, nothing, nothing);
+  if (!average) return cast(x, op.result().dtype());
+
+  Value count = scalar_like(x, 1);
+  for (int64_t i = 0; i < std::ssize(kernel); ++i) {
+    Shape line(x.rank(), 1);
+    line[2 + i] = image[i];
+    count = count * combine(broadcast(scalar_like(x, 1), line), i, op.attrs.flag("count_pads") ? 1 : 0, 0);
   }
-  const Value ones = broadcast(scalar_like(x, 1), padded_to_rank(image, x.rank()));
-  return combine(x, 0, 0) / combine(ones, op.attrs.flag("count_pads") ? 1 : 0, 0);
+  return x / count;
 }
 
 }  // namespace

@@ -101,3 +101,11 @@ def test_gguf_blocks_decode_as_in_onnx(name, tmp_path):
     )
     (expected,) = ReferenceEvaluator(sample.model).run(None, {})
     np.testing.assert_allclose(compile_model(sample.model, tmp_path).run({})[0], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+def test_a_pool_that_the_device_lacks_counts_its_padding(ceil_mode, tmp_path):
+    window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [2, 2, 1, 1], "ceil_mode": ceil_mode}
+    sample = node("AveragePool", real(1, 2, 7, 7), count_include_pad=1, **window)
+    (actual,) = compile_model(sample.model, tmp_path, target="n150").run(sample.inputs)
+    assert relative_error(actual, reference(sample.model, sample.inputs)[0]) < 1e-2
