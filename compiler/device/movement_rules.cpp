@@ -18,22 +18,11 @@ int64_t row_bytes(const TensorType& type) {
 /// The size of an axis counted from the end, as if ones stood before the first.
 int64_t from_end(const TensorType& type, int64_t axis) { return type.rank() >= -axis ? type.dim(axis) : 1; }
 
-/// How many rows a kernel holds that converts between rows and tiles: 32 on each side, twice over if a core has more to
-/// do.
-int64_t rows_in_flight(const DeviceCall& call) {
-  const bool once = all_tensors(call, [&](const TensorType& type) {
-    const int64_t rows = from_end(type, -2),
-                  matrices = type.elements() / std::max<int64_t>(rows * from_end(type, -1), 1);
-    return matrices * tiles(rows) <= call.device.grid.cores();
-  });
-  return (once ? 2 : 4) * kTile + 4;
-}
-
-/// It holds whole rows, or as much of them as fits.
+/// Converting between rows and tiles may double-buffer a row of tiles on both sides, or as much of it as fits.
 Verdict retile(const DeviceCall& call) {
   int64_t widest = 0;
   all_tensors(call, [&](const TensorType& type) { return widest = std::max(widest, row_bytes(type)); });
-  return needs_up_to(call, rows_in_flight(call) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
+  return needs_up_to(call, (4 * kTile + 4) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
 }
 
 Verdict detour(const DeviceCall& call) { return all_in_dram(call) ? retile(call) : refuse(kDetour); }
@@ -148,8 +137,9 @@ Verdict pad(const DeviceCall& call) {
 }
 
 Verdict embedding(const DeviceCall& call) {
-  if (is_tiled(call.in(0)) || is_tiled(call.in(1)) || call.in(1).dtype != DType::BF16)
-    return refuse("an embedding takes row-major indices and a row-major bf16 table");
+  if (is_tiled(call.in(0)) || is_tiled(call.in(1)) || call.in(1).dtype != DType::BF16 ||
+      call.out().dtype != DType::BF16)
+    return refuse("an embedding takes row-major indices and a row-major bf16 table, and gives bf16");
   const bool whole_tiles = call.out().dim(-1) % kTile == 0 && call.out().dim(-2) % kTile == 0;
   if (!whole_tiles && !all_in_dram(call)) return refuse(kDetour);
   return needs_up_to(call, (4 * kTile + 4) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);

@@ -116,6 +116,10 @@ Verdict reduce(const DeviceCall& call) {
   if (!one_program && !all_in_dram(call))
     return refuse(
         "reducing block floats, or anything but one of the last two axes, makes copies, which belong in DRAM");
+  constexpr int64_t kSplitFromTiles = 16;
+  if (axes.size() == 1 && axes[0] == call.in().rank() - 2 && tiles(call.in().dim(-2)) >= kSplitFromTiles &&
+      call.out().layout.buffer == Buffer::L1)
+    return refuse("tall columns are reduced in parts, which lie like the result and belong in DRAM");
   return needs(16 * (one_program ? widest_tile(call) : kF32Tile) + 4 * kF32Tile);
 }
 
