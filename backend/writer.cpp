@@ -17,6 +17,8 @@ namespace {
 
 /// Small enough for a slab and its intermediates to stay in cache.
 constexpr int64_t kSlabElements = 1 << 17;
+/// Less work than this is done before another thread would have started.
+constexpr int64_t kJobElements = 1 << 20;
 /// The work in flight at once, which bounds both the slabs in memory and the source pages between two releases.
 constexpr int64_t kBatchElements = 1 << 25;
 
@@ -87,7 +89,7 @@ Tensor read_slab(const Weight& weight, const Slab& slab) {
 void write_slabs(std::span<const Slab> slabs, const Assembly& assembly, const Ints& offsets, const OutputFile& file) {
   // Slabs differ much in size, so each thread takes the next one rather than those of its own range.
   std::atomic<size_t> next = 0;
-  parallel_for(std::ssize(slabs), work(slabs) / std::ssize(slabs), [&](int64_t, int64_t) {
+  parallel_for(std::min(std::ssize(slabs), ceil_div(work(slabs), kJobElements)), kJobElements, [&](int64_t, int64_t) {
     for (size_t index = next++; index < slabs.size(); index = next++) {
       const Slab& slab = slabs[index];
       const Weight& weight = assembly.weights[slab.weight];

@@ -34,8 +34,9 @@ void add_model(CLI::App& app, ModelArgs& args) {
   app.add_option("model", args.path, "An ONNX model, or an .ir file")->required()->option_text("FILE");
   app.add_option("--target", args.target, "n150 (the default), n300, p100, p150, cpu, or a DEVICE.json")
       ->option_text("TARGET");
-  app.add_option("--cpu", args.cpu, "The processor of a cpu program, such as x86-64-v3 or znver4; by default this one")->option_text("NAME");
-add_repeated(app, "--dim", args.dims, "NAME=N",
+  app.add_option("--cpu", args.cpu, "The processor of a cpu program, such as x86-64-v3 or znver4; by default this one")
+      ->option_text("NAME");
+  add_repeated(app, "--dim", args.dims, "NAME=N",
                "Fix a symbolic dimension; several sizes, as in seq=128,512, give an entry each");
   add_repeated(app, "--input-shape", args.input_shapes, "NAME=2x128", "Fix the shape of an input");
   add_repeated(app, "--bind", args.bindings, "NAME=FILE", "Turn an input into a constant");
@@ -48,11 +49,13 @@ add_repeated(app, "--dim", args.dims, "NAME=N",
       ->option_text("N")
       ->needs(cache);
   add_choice(app, "--layout-policy", args.layout_policy, {"search", "greedy", "dram"}, "How layouts are chosen");
-  app.add_option("--override", args.override_file, "A JSON file that pins configs, dtypes or fidelities by node")->option_text("FILE");
+  app.add_option("--override", args.override_file, "A JSON file that pins configs, dtypes or fidelities by node")
+      ->option_text("FILE");
   app.add_option("--max-legal-layouts", args.max_legal_layouts, "The most sharded layouts to try for one op")
       ->check(CLI::Range(0, 1 << 20))
       ->option_text("N");
-  add_choice(app, "--weights", args.weights, {"bf16", "bfp8", "bfp4"}, "The dtype of weights; cpu takes bf16, and by default keeps the model's");
+  add_choice(app, "--weights", args.weights, {"bf16", "bfp8", "bfp4"},
+             "The dtype of weights; cpu takes bf16, and by default keeps the model's");
   add_choice(app, "--activations", args.activations, {"bf16", "bfp8"}, "The dtype of activations on the device");
   add_choice(app, "--fidelity", args.fidelity, {"lofi", "hifi2", "hifi3", "hifi4"}, "The math fidelity of products");
 }
@@ -102,7 +105,7 @@ void add_bench(CLI::App& tessel) {
   add_program(app, args.program);
   add_inputs(app, args.inputs);
   app.add_flag("--profile", args.profile, "Also list the time of each op, under its ONNX name");
-app.add_option("--seconds", args.seconds, "How long to measure for")->check(CLI::NonNegativeNumber)->option_text("S");
+  app.add_option("--seconds", args.seconds, "How long to measure for")->check(CLI::NonNegativeNumber)->option_text("S");
   app.add_flag("--json", args.json, "Print JSON");
 }
 
@@ -181,7 +184,7 @@ int main(int argc, char** argv) {
   try {
     tessel::cli::dispatch(argc, argv);
     if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
-    return 0;
+    std::quick_exit(0);  // the libraries' destructors would add a tenth to a small compile
   } catch (const tessel::cli::UsageError& error) {
     std::cerr << "tessel: error: " << error.what() << "\nAdd --help for the usage.\n";
     return 2;

@@ -40,7 +40,7 @@ void insist(Body&& body) {
 }  // namespace
 
 void exercise(const std::shared_ptr<const Program>& program) {
-  if (!program->machine_code.empty() || program->entries.empty() || !is_quick(*program)) return;
+  if (!program->machine_code.bytes.empty() || program->entries.empty() || !is_quick(*program)) return;
   const Entry& entry = program->entries.front();
   NamedTensors inputs;
   for (size_t i = 0; i < entry.input_names.size(); ++i) {
