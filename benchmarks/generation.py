@@ -85,7 +85,7 @@ def prompts_for(name: str, lengths: Sequence[int]) -> list[list[int]]:
 
 
 def check(model: Path, scratch: Path) -> bool:
-    peer, prompts = Peer(model, 0), prompts_for(model.parent.name, PROMPT_LENGTHS)
+    peer, prompts = Peer(model, 1), prompts_for(model.parent.name, PROMPT_LENGTHS)
     flags = ["--kv-cache", 512, "--prefill-chunk", CHUNK]
     expected = [peer.generate(prompt, NEW_TOKENS)[0] for prompt in prompts]
     program = compile_model(model, scratch, *flags)

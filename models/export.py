@@ -72,7 +72,9 @@ def example_inputs(config: Any, task: str, batch: int = 2, seq: int = 37, past: 
         size = getattr(config, "image_size", 224)
         return {"pixel_values": Input(torch.randn(batch, config.num_channels, size, size), {0: "batch"})}
     if task == "waveform-encoder":
-        return {"input_values": Input(torch.randn(batch, seq * config.inputs_to_logits_ratio), {0: "batch"})}
+        return {
+            "input_values": Input(torch.randn(batch, seq * config.inputs_to_logits_ratio), {0: "batch", 1: "samples"})
+        }
     if task == "whisper-encoder":
         features = torch.randn(batch, config.num_mel_bins, 2 * config.max_source_positions)
         return {"input_features": Input(features, {0: "batch"})}
