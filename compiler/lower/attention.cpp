@@ -21,6 +21,8 @@ namespace {
 constexpr double kKnee = -1e30;
 constexpr double kSqueeze = 1.0 / 65536;
 constexpr double kFloor = -2e34;
+/// The lowest f32 and the lowest bf16, which the device holds in its place, both end here and so stay equal.
+constexpr double kLowestFinite = -5e33;
 /// A sink between the floor and every finite mask takes all the weight of a row of -inf, and none of any other.
 constexpr double kGuard = kFloor / 2;
 /// The smallest scale that leaves the floor finite.
@@ -36,7 +38,9 @@ Value compress(Value mask, int depth = kMaxDepth) {
   if (const Op* view = mask.defined_by("reshape"); view && depth > 0)
     return reshape(compress(view->operand(0), depth - 1), mask.shape());
   mask = cast(mask, DType::F32);
-  return cast(maximum(maximum(mask, mask * kSqueeze + kKnee), scalar_like(mask, kFloor)), DType::BF16);
+  const Value squeezed = maximum(mask, mask * kSqueeze + kKnee);
+  const Value infinite = emit("less", {squeezed, scalar_like(mask, kGuard)});
+  return cast(where(infinite, scalar_like(mask, kFloor), maximum(squeezed, scalar_like(mask, kLowestFinite))), DType::BF16);
 }
 
 /// A bound on the size of a value's elements; infinite if none is known.

@@ -84,26 +84,14 @@ class Placer {
 
   Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
   Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
-  /// At HiFi2, bf16 weights make up for what the engine takes from the activations on average, unless the user chose
-  /// it.
-  Value weights(const Op& linear) {
-    const Value x = linear.operand(1);
-    if (!x.weight()) return activation(x);
-    if (!precision_.compensates || compounding_.contains(&linear) || is_block_float(linear.operand(0)) ||
-        x.dtype() == DType::BF16)
-      return copies_.on_device(x, precision_.weights_of(linear));
-    const OpCall scale{&op_def("mul"), {{"scalar", kHiFi2Compensation}, {"dtype", DType::F32}}};
-    return copies_.on_device(Builder::of(x).constant(computed_weight(scale, {x.weight()})), precision_.weights_of(linear));
-  }
+  
 
   Page page_of(Value x, Value result) const {
     if (const Value copy = copies_.computed(x)) return copy.layout().page;
     return wastes_tiles(x) || wastes_tiles(result) ? Page::RowMajor : Page::Tile;
   }
 
-  ComputeConfig layer_config(const Op& op) const {
-    return compounding_.contains(&op) && !is_block_float(op.operand(0)) ? precision_.compounding : precision_.weighted;
-  }
+  
 
   /// The window ops take a narrow image from the host in rows, which tiles would pad.
   Value image(Value x) {
@@ -167,9 +155,7 @@ class Placer {
     const auto build = [&](const Values& operands, std::optional<ComputeConfig> compute = {}) -> Op& {
       return emit_on_device(call_of(op, compute), operands, operands[0].dtype());
     };
-    if (op.is("linear"))
-      return emit_on_device(call_of(op, layer_config(op)), {activation(x), weights(op), bf16(third)},
-                            precision_.result_of(op));
+    if (is_any(op, {"linear", "conv2d"})) return weighted(op);
     if (op.is("matmul"))
       return emit_on_device(call_of(op, precision_.products), {activation(x), activation(second)}, DType::BF16);
     if (op.is("sdpa"))
@@ -186,7 +172,7 @@ class Placer {
     if (op.is("softmax")) return build({bf16(x)}, precision_.statistics);
     if (op.is("rotary")) return build({activation(x), bf16(second), bf16(third)});
     if (is_any(op, {"split_heads", "concat_heads"})) return build({activation(x)});
-    if (op.is("conv2d")) return convolution(op);
+    
     if (is_any(op, {"max_pool2d", "avg_pool2d"})) return build({image(x)});
     if (op.is("embedding"))
       return emit_on_device(call_of(op),
@@ -203,13 +189,21 @@ class Placer {
     return build({copies_.on_device(x, dtype)}, is_reduction(op) ? std::optional(precision_.statistics) : std::nullopt);
   }
 
-  Op& convolution(const Op& op) {
-    const Value x = op.operand(0), bias = op.operand(2);
-    OpCall call = call_of(op, layer_config(op));
-    call.attrs.set({"weights_dtype", precision_.weights_of(op)});
-    return emit_on_device(
-        call, {image(x), copies_.on_host(op.operand(1), DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
-        precision_.result_of(op));
+  Op& weighted(const Op& op) {
+    const Value x = op.is("linear") ? activation(op.operand(0)) : image(op.operand(0)), bias = op.operand(2);
+    const LayerPrecision precision = precision_.of_layer(op, x.dtype(), compounding_.contains(&op));
+    OpCall call = call_of(op, precision.compute);
+    Value weight = op.operand(1);
+    if (weight.weight() && precision.weight_scale != 1) {
+      const OpCall scale{&op_def("mul"), {{"scalar", precision.weight_scale}, {"dtype", DType::F32}}};
+      weight = Builder::of(weight).constant(computed_weight(scale, {weight.weight()}));
+    }
+    if (op.is("linear")) {
+      weight = weight.weight() ? copies_.on_device(weight, precision.weights) : activation(weight);
+      return emit_on_device(call, {x, weight, bf16(bias)}, precision.result);
+    }
+    call.attrs.set({"weights_dtype", precision.weights});
+    return emit_on_device(call, {x, copies_.on_host(weight, DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias}, precision.result);
   }
 
   const Precision& precision_;

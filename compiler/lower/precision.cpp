@@ -11,6 +11,8 @@ namespace tessel {
 namespace {
 
 constexpr int64_t kMostLayersBetweenNorms = 3;
+/// HiFi2 drops the last bit of a bf16 activation, which takes 2^-8 / (2 ln 2) of it on average.
+constexpr double kHiFi2Compensation = 1.0028;
 
 DType parse_choice(std::string_view what, std::string_view name, std::initializer_list<DType> choices) {
   const std::optional<DType> dtype = parse_dtype(name);
@@ -40,26 +42,28 @@ Precision choose_precision(const Options& options, const Device& device) {
   const DType weights = parse_choice("weights", options.weights.empty() ? "bf16" : options.weights,
                                      {DType::BF16, DType::BFP8, DType::BFP4});
   const DType activations = parse_choice("activations", options.activations, {DType::BF16, DType::BFP8});
-  const auto config = [&](Fidelity fidelity, bool f32_accumulation) {
-    // Wormhole has a hardware fault at HiFi4 with f32 accumulation.
-    const bool faulty = device.arch == "wormhole_b0" && fidelity == Fidelity::HiFi4 && f32_accumulation;
-    return ComputeConfig{faulty ? Fidelity::HiFi3 : fidelity, f32_accumulation};
-  };
-  const auto chosen = [&](Fidelity fallback) {
-    return config(options.fidelity.empty() ? fallback : parse_fidelity(options.fidelity), false);
-  };
+  const auto fidelity = options.fidelity.empty() ? std::nullopt : std::optional(parse_fidelity(options.fidelity));
+  // Wormhole has a hardware fault at HiFi4 with f32 accumulation.
+  const Fidelity highest = device.arch == "wormhole_b0" ? Fidelity::HiFi3 : Fidelity::HiFi4;
   return {.weights = weights,
           .activations = activations,
-          .weighted = chosen(weights == DType::BFP4 ? Fidelity::LoFi : Fidelity::HiFi2),
-          .compounding = chosen(weights == DType::BF16 ? Fidelity::HiFi3 : weights == DType::BFP8 ? Fidelity::HiFi2 : Fidelity::LoFi),
-          .products = chosen(Fidelity::HiFi2),
-          .statistics = config(Fidelity::HiFi4, true),
- .compensates = options.fidelity.empty() && weights == DType::BF16,
- .overrides = parse_overrides(options.overrides)};
+          .fidelity = fidelity,
+          .products = {fidelity.value_or(Fidelity::HiFi2), false},
+          .statistics = {highest, true},
+          .overrides = parse_overrides(options.overrides)};
 }
 
-DType Precision::weights_of(const Op& layer) const { return pins_for(layer, overrides).weights.value_or(weights); }
-DType Precision::result_of(const Op& layer) const { return pins_for(layer, overrides).dtype.value_or(activations); }
+LayerPrecision Precision::of_layer(const Op& layer, DType input, bool compounds) const {
+  const Pins pins = pins_for(layer, overrides);
+  const DType stored = pins.weights.value_or(weights);
+  // LoFi takes all the bits of a bfp4 weight, and HiFi2 all those of a bfp8 activation.
+  const Fidelity enough = stored == DType::BFP4 ? Fidelity::LoFi : compounds && input == DType::BF16 ? Fidelity::HiFi3 : Fidelity::HiFi2;
+  const std::optional<Fidelity> chosen = pins.fidelity ? pins.fidelity : fidelity;
+  // A weight that is bf16 already would lose as much by being rounded again.
+  const bool compensates = !chosen && enough == Fidelity::HiFi2 && input == DType::BF16 && stored == DType::BF16 &&
+                           layer.operand(1).dtype() != DType::BF16;
+  return {stored, pins.dtype.value_or(activations), {chosen.value_or(enough), false}, compensates ? kHiFi2Compensation : 1};
+}
 
 std::unordered_set<const Op*> find_compounding_layers(const Block& block) {
   const std::vector<Op*> ops = block.ops();

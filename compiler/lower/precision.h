@@ -8,26 +8,30 @@
 
 namespace tessel {
 
+/// How one product with weights is stored and computed.
+struct LayerPrecision {
+  DType weights;
+  DType result;
+  ComputeConfig compute;
+  double weight_scale = 1;  // makes up for what the fidelity takes from the activations on average
+};
+
 /// What the options mean for dtypes and compute configs.
 struct Precision {
   DType weights;
   DType activations;
-  ComputeConfig weighted;    // products with weights
-  ComputeConfig compounding;  // those of them whose errors no norm holds in check
-  ComputeConfig products;    // products of two activations
+  std::optional<Fidelity> fidelity;  // if the user chose it
+  ComputeConfig products;    // of two activations
   ComputeConfig statistics;  // norms, softmax and reductions
-  bool compensates = false;  // the weights of `weighted` products are scaled by `kHiFi2Compensation`
-  std::vector<Override> overrides{};
+  std::vector<Override> overrides;
 
-  /// The dtypes of a layer with weights, which an override may have pinned.
-  DType weights_of(const Op& layer) const;
-  DType result_of(const Op& layer) const;
+  /// `input` is the dtype that the layer reads, and `compounds` is from `find_compounding_layers`.
+  LayerPrecision of_layer(const Op& layer, DType input, bool compounds) const;
 };
 
 Precision choose_precision(const Options& options, const Device& device);
 
-/// HiFi2 drops the last bit of a bf16 activation, which takes 2^-8 / (2 ln 2) of it on average.
-inline constexpr double kHiFi2Compensation = 1.0028;
+
 
 /// The layers of long chains without a norm, as in a convolutional network, along which HiFi2's errors add up.
 std::unordered_set<const Op*> find_compounding_layers(const Block& block);
