@@ -9,7 +9,7 @@ namespace tessel {
 /// An op on Python variables.
 struct PythonCall {
   const OpCall& op;
-  OperandTypes operands;               // null where one is absent
+  OperandTypes operands;  // null where one is absent
   std::span<const TensorType> results;
   std::span<const std::string> names;  // of the operands
   std::string site{};                  // tells the call from the module's others, if it may keep what it prepares

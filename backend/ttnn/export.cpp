@@ -19,7 +19,8 @@ constexpr std::string_view kSupport =
 #include "ttnn_support.inc"
     ;
 
-constexpr std::string_view kPreamble = R"py("""A model that Tessel has compiled for TTNN. Its own code follows the line "The model".
+constexpr std::string_view kPreamble =
+    R"py("""A model that Tessel has compiled for TTNN. Its own code follows the line "The model".
 
     model = load(ttnn.open_device(device_id=0))
     outputs = model.forward({"name": array, ...})
@@ -50,7 +51,8 @@ std::string support_source() {
   std::string text;
   for (const auto range : kSupport | std::views::split('\n')) {
     const std::string_view line(range.begin(), range.end());
-    if (line.starts_with("import ") || line.starts_with("from ") || (line.empty() && text.ends_with("\n\n\n"))) continue;
+    if (line.starts_with("import ") || line.starts_with("from ") || (line.empty() && text.ends_with("\n\n\n")))
+      continue;
     text += fmt::format("{}{}\n", line.starts_with("# ==") ? "\n\n" : "", line);
   }
   return text;
@@ -72,14 +74,16 @@ Ints weight_offsets(const Program& program) {
 }
 
 std::string model_source(const Program& program, const Ints& offsets) {
-  std::string text = fmt::format("\n# == The model ==\n\nDEVICE = json.loads({})\n\n# Offsets into weights.bin.\nWEIGHTS = [\n",
-                                 string_literal(to_json(parse_device(program.device))));
+  std::string text =
+      fmt::format("\n# == The model ==\n\nDEVICE = json.loads({})\n\n# Offsets into weights.bin.\nWEIGHTS = [\n",
+                  string_literal(to_json(parse_device(program.device))));
   for (size_t i = 0; const WeightInfo& weight : program.weights) {
     text += fmt::format("    ({}, {}),  # w[{}] {}\n", offsets[i], spec(weight.type), i, string_literal(weight.name));
     ++i;
   }
   text += "]\n\nSTATE = {";
-  for (const State& state : program.states) text += fmt::format("\n    {}: {},", string_literal(state.name), spec(state.type));
+  for (const State& state : program.states)
+    text += fmt::format("\n    {}: {},", string_literal(state.name), spec(state.type));
   text += program.states.empty() ? "}\nENTRIES = {}\n" : "\n}\nENTRIES = {}\n";
   for (size_t i = 0; i < program.entries.size(); ++i)
     text += entry_source(program.entries[i], program.entries.size() == 1 ? "" : fmt::format("_{}", i));

@@ -13,7 +13,7 @@ struct Phase {
 
 /// An entry, cut so that a trace can replay its middle. Each phase takes the outputs of those before it.
 struct Phases {
-  Phase upload;    // the host's work on the inputs, and the transfers to the device
+  Phase upload;  // the host's work on the inputs, and the transfers to the device
   Phase compute;
   Phase download;  // the transfers back, and the host's work on the outputs
   /// The first instruction of `compute` that needs the host on every call; null if there is none.

@@ -63,10 +63,11 @@ std::string literal(const Attribute::Content& value) {
 
 std::string numpy_dtype(DType dtype) {
   constexpr std::array<std::string_view, kDTypeCount> kNames{
-      "float32",       "float64",         "float16",     "bfloat16",        "bfloat16",       "bfloat16",     "bool",
-      "int8",          "int16",           "int32",       "int64",           "uint8",          "uint16",       "uint32",
-      "uint64",        "int4",            "uint4",       "int2",            "uint2",
-      "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu", "float4_e2m1fn"};
+      "float32",      "float64",       "float16",         "bfloat16",    "bfloat16",        "bfloat16",
+      "bool",         "int8",          "int16",           "int32",       "int64",           "uint8",
+      "uint16",       "uint32",        "uint64",          "int4",        "uint4",           "int2",
+      "uint2",        "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu",
+      "float4_e2m1fn"};
   return string_literal(kNames[static_cast<size_t>(dtype)]);
 }
 

@@ -8,7 +8,8 @@ namespace {
 std::string_view cache_fault(const DeviceCall& call) {
   if (call.in(0).layout.buffer != Buffer::Dram || call.in(2).layout.buffer != Buffer::Dram)
     return "the cache and the places lie in DRAM";
-  if (call.in(0).dtype != DType::BF16 || call.in(1).dtype != DType::BF16 || !is_tiled(call.in(0)) || !is_tiled(call.in(1)))
+  if (call.in(0).dtype != DType::BF16 || call.in(1).dtype != DType::BF16 || !is_tiled(call.in(0)) ||
+      !is_tiled(call.in(1)))
     return "the cache and the new rows are tiles of bf16";
   if (call.in(2).dtype != DType::I32 || is_tiled(call.in(2))) return "the places are row-major i32";
   return call.in().dim(-1) % kTile == 0 ? "" : "the head size is a multiple of 32";

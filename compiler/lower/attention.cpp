@@ -40,7 +40,8 @@ Value compress(Value mask, int depth = kMaxDepth) {
   mask = cast(mask, DType::F32);
   const Value squeezed = maximum(mask, mask * kSqueeze + kKnee);
   const Value infinite = emit("less", {squeezed, scalar_like(mask, kGuard)});
-  return cast(where(infinite, scalar_like(mask, kFloor), maximum(squeezed, scalar_like(mask, kLowestFinite))), DType::BF16);
+  return cast(where(infinite, scalar_like(mask, kFloor), maximum(squeezed, scalar_like(mask, kLowestFinite))),
+              DType::BF16);
 }
 
 /// A bound on the size of a value's elements; infinite if none is known.
@@ -72,7 +73,7 @@ void trim_band(Attention& a) {
   }
   if (a.band_low && *a.band_low <= 1 - a.queries()) a.band_low.reset();
   if (a.band_high && *a.band_high >= a.keys() - 1) a.band_high.reset();
-  
+
   if (!a.banded() || (hides(a.outside) && !a.bias && band_keeps_a_key_in_each_row(a))) a.outside = {};
 }
 
@@ -86,8 +87,10 @@ bool kernel_has_band(const Attention& a) {
 /// a generating program promises, that positions lie in the cache and that a chunk starts at a multiple of its length.
 bool kernel_has_position(const Attention& a, bool decodes) {
   if (!a.position || a.outside || a.band_high != 0 || a.band_low.value_or(0) > 0) return false;
-  if (!a.k.op() || !a.v.op() || !writes_cache(*a.k.op()) || !writes_cache(*a.v.op()) || a.k.dim(3) != a.v.dim(3)) return false;
-  return decodes ? a.position.elements() == a.q.dim(0) : a.k.defined_by("fill_cache") && a.position.elements() == 1 && a.queries() % kTile == 0;
+  if (!a.k.op() || !a.v.op() || !writes_cache(*a.k.op()) || !writes_cache(*a.v.op()) || a.k.dim(3) != a.v.dim(3))
+    return false;
+  return decodes ? a.position.elements() == a.q.dim(0)
+                 : a.k.defined_by("fill_cache") && a.position.elements() == 1 && a.queries() % kTile == 0;
 }
 
 /// Leaves one bf16 `bias` as the only mask.
@@ -126,8 +129,6 @@ void scale_queries(Attention& a) {
   a.scale = 1;
 }
 
-
-
 Value build_decode(Attention a) {
   const int64_t batch = a.q.dim(0), heads = a.q.dim(1), keys = round_up(a.keys(), kTile);
   if (a.bias || a.sink) scale_queries(a);
@@ -142,13 +143,15 @@ Value build_decode(Attention a) {
   Attributes attrs{{"scale", a.scale}, {"source", a.source}};
   if (a.position) attrs.set({"band_high", 0});
   if (a.position && a.band_low) attrs.set({"band_low", *a.band_low});
-  const Value result = emit("sdpa_decode", {q, pad_to(a.k, 2, keys), pad_to(a.v, 2, keys), mask, sink, a.position}, attrs);
+  const Value result =
+      emit("sdpa_decode", {q, pad_to(a.k, 2, keys), pad_to(a.v, 2, keys), mask, sink, a.position}, attrs);
   return reshape(result, a.q.shape());
 }
 
 bool fits_decode_kernel(const Attention& a, const Device& device) {
   // The kernel gives each batch entry a core, and steps through Q's tiles in powers of two.
-  const auto tiles = static_cast<uint64_t>(ceil_div(a.q.dim(1), kTile) * ceil_div(std::max(a.q.dim(3), a.v.dim(3)), kTile));
+  const auto tiles =
+      static_cast<uint64_t>(ceil_div(a.q.dim(1), kTile) * ceil_div(std::max(a.q.dim(3), a.v.dim(3)), kTile));
   return a.queries() == 1 && a.q.dim(0) <= device.grid.cores() && (tiles >= 8 || std::has_single_bit(tiles));
 }
 

@@ -58,7 +58,7 @@ Value attend_to_padded(Attention a, Value k, Value v) {
 void place_caches(std::vector<State>& states) {
   for (State& state : states) {
     require_cache(state.type.rank() == 4 && is_float(state.type.dtype) && state.type.elements() > 0);
- Shape& shape = state.type.shape;
+    Shape& shape = state.type.shape;
     shape[2] = round_up(shape[2], shape[2] > 2 * kKeyChunk ? kKeyChunk : kTile);
     shape[3] = round_up(shape[3], kTile);
     state.type.dtype = DType::BF16;
@@ -80,14 +80,16 @@ void lower_caches(Function& function, const std::vector<State>& states, const De
     const auto is_cache = [&](size_t operand) { return padded.contains(op->operand(operand)); };
     if (op->is("load_state")) {
       const TensorType& type = std::ranges::find(states, op->attrs.text("name"), &State::name)->type;
-      replace(builder.op("load_state", {}, {{"name", op->attrs.text("name")}, {"dtype", type.dtype}, {"shape", type.shape}, {"on_device", 1}}));
+      replace(builder.op(
+          "load_state", {},
+          {{"name", op->attrs.text("name")}, {"dtype", type.dtype}, {"shape", type.shape}, {"on_device", 1}}));
     } else if (op->is("update_slice") && is_cache(0)) {
       require_cache(op->attrs.integer("axis") == 2);
- replace(write_cache(padded.at(op->operand(0)), op->operand(1), op->operand(2), device));
-    } else if (op->is("store_state") ) {
+      replace(write_cache(padded.at(op->operand(0)), op->operand(1), op->operand(2), device));
+    } else if (op->is("store_state")) {
       require_cache(is_cache(0));
       op->set_operand(0, padded.at(op->operand(0)));
- op->attrs.set({"on_device", 1});
+      op->attrs.set({"on_device", 1});
     } else if (op->is("sdpa") && is_cache(1) && is_cache(2) && op->attrs.integer("band_high", 1) <= 0) {
       const Attention block = Attention::of(*op);
       op->result().replace_uses_with(attend_to_padded(block, padded.at(block.k), padded.at(block.v)));

@@ -46,7 +46,7 @@ class Placer {
 
   void on_device(const Op& op) {
     if (changes_only_dtype(op)) return;
- if (op.def->has(OpDef::kStateful)) return state(op);
+    if (op.def->has(OpDef::kStateful)) return state(op);
     const Op& placed = op.def->has(OpDef::kElementwise) ? elementwise(op) : moves_data(op) ? movement(op) : layer(op);
     for (size_t i = 0; i < op.results().size(); ++i) copies_.define(op.result(i), placed.result(i));
   }
@@ -84,14 +84,11 @@ class Placer {
 
   Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
   Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
-  
 
   Page page_of(Value x, Value result) const {
     if (const Value copy = copies_.computed(x)) return copy.layout().page;
     return wastes_tiles(x) || wastes_tiles(result) ? Page::RowMajor : Page::Tile;
   }
-
-  
 
   /// The window ops take a narrow image from the host in rows, which tiles would pad.
   Value image(Value x) {
@@ -159,12 +156,22 @@ class Placer {
     if (op.is("matmul"))
       return emit_on_device(call_of(op, precision_.products), {activation(x), activation(second)}, DType::BF16);
     if (op.is("sdpa"))
-      return build({activation(x), activation(second), activation(third), bf16(fourth), {}, {}, bf16(op.operand(6)), places(op.operand(7), second.dim(2) - x.dim(2) + 1)},
+      return build({activation(x),
+                    activation(second),
+                    activation(third),
+                    bf16(fourth),
+                    {},
+                    {},
+                    bf16(op.operand(6)),
+                    places(op.operand(7), second.dim(2) - x.dim(2) + 1)},
                    precision_.products);
     if (op.is("sdpa_decode"))
-      return build({bf16(x), bf16(second), bf16(third), bf16(fourth), bf16(op.operand(4)), places(op.operand(5), second.dim(2))}, precision_.products);
+      return build(
+          {bf16(x), bf16(second), bf16(third), bf16(fourth), bf16(op.operand(4)), places(op.operand(5), second.dim(2))},
+          precision_.products);
     if (writes_cache(op))
-      return build({bf16(x), bf16(second), places(third, op.is("fill_cache") ? x.dim(0) * x.dim(1) * x.dim(2) / kTile : x.dim(2))});
+      return build({bf16(x), bf16(second),
+                    places(third, op.is("fill_cache") ? x.dim(0) * x.dim(1) * x.dim(2) / kTile : x.dim(2))});
     if (is_any(op, {"layer_norm", "rms_norm"})) {
       const Value input = activation(x), residual = fourth ? copies_.on_device(fourth, input.dtype()) : fourth;
       return build({input, bf16(second), bf16(third), residual}, precision_.statistics);
@@ -172,7 +179,7 @@ class Placer {
     if (op.is("softmax")) return build({bf16(x)}, precision_.statistics);
     if (op.is("rotary")) return build({activation(x), bf16(second), bf16(third)});
     if (is_any(op, {"split_heads", "concat_heads"})) return build({activation(x)});
-    
+
     if (is_any(op, {"max_pool2d", "avg_pool2d"})) return build({image(x)});
     if (op.is("embedding"))
       return emit_on_device(call_of(op),
@@ -203,7 +210,9 @@ class Placer {
       return emit_on_device(call, {x, weight, bf16(bias)}, precision.result);
     }
     call.attrs.set({"weights_dtype", precision.weights});
-    return emit_on_device(call, {x, copies_.on_host(weight, DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias}, precision.result);
+    return emit_on_device(call,
+                          {x, copies_.on_host(weight, DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
+                          precision.result);
   }
 
   const Precision& precision_;

@@ -57,12 +57,15 @@ LayerPrecision Precision::of_layer(const Op& layer, DType input, bool compounds)
   const Pins pins = pins_for(layer, overrides);
   const DType stored = pins.weights.value_or(weights);
   // LoFi takes all the bits of a bfp4 weight, and HiFi2 all those of a bfp8 activation.
-  const Fidelity enough = stored == DType::BFP4 ? Fidelity::LoFi : compounds && input == DType::BF16 ? Fidelity::HiFi3 : Fidelity::HiFi2;
+  const Fidelity enough = stored == DType::BFP4               ? Fidelity::LoFi
+                          : compounds && input == DType::BF16 ? Fidelity::HiFi3
+                                                              : Fidelity::HiFi2;
   const std::optional<Fidelity> chosen = pins.fidelity ? pins.fidelity : fidelity;
   // A weight that is bf16 already would lose as much by being rounded again.
   const bool compensates = !chosen && enough == Fidelity::HiFi2 && input == DType::BF16 && stored == DType::BF16 &&
                            layer.operand(1).dtype() != DType::BF16;
-  return {stored, pins.dtype.value_or(activations), {chosen.value_or(enough), false}, compensates ? kHiFi2Compensation : 1};
+  return {
+      stored, pins.dtype.value_or(activations), {chosen.value_or(enough), false}, compensates ? kHiFi2Compensation : 1};
 }
 
 std::unordered_set<const Op*> find_compounding_layers(const Block& block) {

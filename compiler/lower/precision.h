@@ -21,8 +21,8 @@ struct Precision {
   DType weights;
   DType activations;
   std::optional<Fidelity> fidelity;  // if the user chose it
-  ComputeConfig products;    // of two activations
-  ComputeConfig statistics;  // norms, softmax and reductions
+  ComputeConfig products;            // of two activations
+  ComputeConfig statistics;          // norms, softmax and reductions
   std::vector<Override> overrides;
 
   /// `input` is the dtype that the layer reads, and `compounds` is from `find_compounding_layers`.
@@ -30,8 +30,6 @@ struct Precision {
 };
 
 Precision choose_precision(const Options& options, const Device& device);
-
-
 
 /// The layers of long chains without a norm, as in a convolutional network, along which HiFi2's errors add up.
 std::unordered_set<const Op*> find_compounding_layers(const Block& block);

@@ -52,8 +52,8 @@ std::unordered_map<const Op*, Site> choose_sites(const Block& block, Remarks& re
         early &= sites[producer] == Site::HostBefore;
         from_host &= sites[producer] != Site::Device;
       }
-    const bool free_on_host =
-        op->weight || (from_host && is_any(*op, {"reshape", "cast"})) || (early && (is_index_arithmetic(*op) || rearranges_narrow_input(*op)));
+    const bool free_on_host = op->weight || (from_host && is_any(*op, {"reshape", "cast"})) ||
+                              (early && (is_index_arithmetic(*op) || rearranges_narrow_input(*op)));
     const std::string_view why = free_on_host ? "" : why_no_device_form(*op);
     if (!why.empty()) remarks.push_back(fmt::format("{} runs on the host, because {}", describe(*op), why));
     sites[op] = !free_on_host && why.empty() ? Site::Device : early ? Site::HostBefore : Site::HostBetween;

@@ -47,7 +47,7 @@ Value widen_pixels(Op& op) {
   const Value x = op.operand(0), weight = op.operand(1);
   if (x.rank() != 4 || x.dim(1) >= kTile || x.elements() == 0 || op.attrs.integer("groups", 1) != 1) return {};
   const Ints &strides = op.attrs.ints("strides"), kernel{weight.dim(2), weight.dim(3)};
-  if (!is_float(x.dtype()) ||  !comes_from_input(x) || kernel == strides) return {};
+  if (!is_float(x.dtype()) || !comes_from_input(x) || kernel == strides) return {};
   const int64_t block = strides[0] * strides[1];
   if (block > 1 && block * x.dim(1) <= 2 * kTile && op.attrs.ints("dilations") == Ints{1, 1} &&
       kernel[0] > strides[0] && kernel[1] > strides[1])

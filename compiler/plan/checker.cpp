@@ -1,6 +1,8 @@
 #include "compiler/plan/checker.h"
 
+#include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "compiler/device/call_types.h"
@@ -99,11 +101,19 @@ int64_t resident_bytes(const Module& module, const Device& device) {
   int64_t bytes = 0;
   for (const State& state : module.states)
     if (state.type.layout.on_device()) bytes += bank_bytes(state.type, device);
-  std::unordered_set<const WeightNode*> seen;
+  // Entries spell a shared weight each for themselves, and the program holds it once.
+  std::unordered_map<size_t, Values> seen;
   for (const Function& function : module.entries)
-    for (const Op* op : function.all_ops())
-      if (op->weight && op->touches_device() && seen.insert(op->weight.get()).second)
-        bytes += bank_bytes(op->result().type(), device);
+    for (const Op* op : function.all_ops()) {
+      if (!op->weight || !op->touches_device()) continue;
+      const auto is_same = [&](Value x) {
+        return x.type() == op->result().type() && same_weight(x.weight(), op->weight);
+      };
+      Values& alike = seen[hash_weight(op->weight)];
+      if (std::ranges::any_of(alike, is_same)) continue;
+      alike.push_back(op->result());
+      bytes += bank_bytes(op->result().type(), device);
+    }
   return bytes;
 }
 

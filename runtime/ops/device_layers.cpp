@@ -32,7 +32,8 @@ Types infer_decode(const OpCall& call, OperandTypes operands) {
   require(q.dim(0) == 1, "the query must be [1,B,H,D], but is {}", q);
   const int64_t batch = q.dim(1), heads = q.dim(2);
   const TensorType query{q.dtype, {batch, heads, 1, q.dim(3)}};
-  infer_types({&op_def("sdpa"), call.attrs}, {{&query, &k, operands[2], nullptr, nullptr, nullptr, nullptr, operands[5]}});
+  infer_types({&op_def("sdpa"), call.attrs},
+              {{&query, &k, operands[2], nullptr, nullptr, nullptr, nullptr, operands[5]}});
   require(operands[2]->shape == k.shape, "the values must have the shape of the keys, {}", k);
   if (const TensorType* mask = operands[3]) {
     require_float(*mask, "the mask");

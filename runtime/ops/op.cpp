@@ -9,9 +9,10 @@ namespace tessel {
 namespace {
 
 constexpr std::array kFamilies{
-    add_structure_ops, add_tile_ops,  //
-    add_elementwise_ops, add_movement_ops, add_indexing_ops,  add_reduction_ops,       add_matmul_ops,
-    add_window_ops,      add_norm_ops,     add_attention_ops, add_device_transfer_ops, add_device_layer_ops, add_device_cache_ops,
+    add_structure_ops,       add_tile_ops,  //
+    add_elementwise_ops,     add_movement_ops,     add_indexing_ops,     add_reduction_ops,
+    add_matmul_ops,          add_window_ops,       add_norm_ops,         add_attention_ops,
+    add_device_transfer_ops, add_device_layer_ops, add_device_cache_ops,
 };
 
 std::vector<const TensorType*> types_of(TensorSpan tensors) {

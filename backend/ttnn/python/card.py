@@ -48,7 +48,9 @@ def compute_config(fidelity: str, f32: bool = False) -> ttnn.WormholeComputeKern
 
 def conv_config(**options: Any) -> ttnn.Conv2dConfig:
     """The plan counts on the halo staying where it is made, and on the tables being in DRAM."""
-    return ttnn.Conv2dConfig(reallocate_halo_output=False, config_tensors_in_dram=True, enable_kernel_stride_folding=False, **options)
+    return ttnn.Conv2dConfig(
+        reallocate_halo_output=False, config_tensors_in_dram=True, enable_kernel_stride_folding=False, **options
+    )
 
 
 def rotary_embedding(x: ttnn.Tensor, cos: ttnn.Tensor, sin: ttnn.Tensor, **options: Any) -> ttnn.Tensor:
@@ -126,7 +128,7 @@ class Card:
         return cast((values.float() if values.is_floating_point() else values.long()).numpy(), dtype)
 
     def page_table(self, cache: ttnn.Tensor) -> ttnn.Tensor:
-        """Each batch entry's whole cache is one page. TTNN wants rows of 32 bytes, and reads no page beyond the query."""
+        """Each batch entry's whole cache is one page. TTNN wants rows of 32 bytes, but reads only the first."""
         if (batch := cache.shape[0]) not in self.page_tables:
             table = from_numpy(np.arange(batch)[:, None].repeat(8, 1), ttnn.int32, ROW_MAJOR)
             self.page_tables[batch] = ttnn.to_device(table, self.device, memory_config=DRAM)
