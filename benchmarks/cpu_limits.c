@@ -32,18 +32,18 @@ static double peak(void) {
   return 2e-9 * kRounds * kSums * (BYTES / 4) * omp_get_max_threads() / (omp_get_wtime() - start);
 }
 
-// Two streams for each thread, which reads faster than one.
+// Each thread reads four streams, which is faster than one. They do not cross pages at the same time.
 static double bandwidth(const Vector* data) {
+  const size_t length = kVectors / 4 - 1280 / BYTES;
   const double start = omp_get_wtime();
 #pragma omp parallel
   {
-    Vector first = {0}, second = {0};
+    Vector sums[4] = {0};
 #pragma omp for
-    for (size_t i = 0; i < kVectors / 2; i += 2) {
-      first += data[i] + data[i + 1];
-      second += data[kVectors / 2 + i] + data[kVectors / 2 + i + 1];
-    }
-    sink += (first + second)[0];
+    for (size_t i = 0; i < length; i += 2)
+#pragma GCC unroll 4
+      for (int stream = 0; stream < 4; ++stream) sums[stream] += data[stream * length + i] + data[stream * length + i + 1];
+    sink += (sums[0] + sums[1] + sums[2] + sums[3])[0];
   }
   return 1e-9 * kVectors * BYTES / (omp_get_wtime() - start);
 }

@@ -12,7 +12,7 @@ namespace {
 using enum Formula::Trait;
 
 /// `max` and `min` pass on a NaN from either side.
-Num or_nan(Num condition, Num y) { return y.value && y.is_float()  ? condition | (y != y) : condition; }
+Num or_nan(Num condition, Num y) { return y.value && y.is_float() ? condition | (y != y) : condition; }
 Num max(Num x, Num y) { return select(or_nan(y > x, y), y, x); }
 Num min(Num x, Num y) { return select(or_nan(y < x, y), y, x); }
 Num abs(Num x) { return intrinsic("llvm.fabs", {x}); }
@@ -38,14 +38,16 @@ Num polynomial(Num x, std::initializer_list<double> coefficients) {
 /// Adding this to a small float rounds it to an integer, and leaves that in the low bits as a biased exponent.
 constexpr double kRounder = 0x1.8p23 + 127;
 
-/// A minimax fit of 2^x from -1/2 to 1/2, within 1e-7.
+/// A minimax fit of 2^x from -1/2 to 1/2, within 1e-7. Its terms are paired, for a short chain of dependent steps.
 Num exp2_near_zero(Num x) {
-  return polynomial(x, {0.00132647234, 0.00967151833, 0.055507338, 0.24022242, 0.693146978, 1});
+  const Num square = x * x, high = fma(x, 0.00132647234, 0.00967151833), middle = fma(x, 0.055507338, 0.24022242);
+  return fma(fma(high, square, middle), square, fma(x, 0.693146978, 1));
 }
 
 /// For `x` up to 127. It gives zero in place of subnormals.
 Num exp2(Num x) {
   x = max(x, -127);
+
   const Num rounded = x + kRounder;
   return exp2_near_zero(x - (rounded - kRounder)) * float_of(bits_of(rounded) << 23);
 }
@@ -110,7 +112,7 @@ Num apply_elementwise(const OpCall& op, Nums operands, DType result) {
   } else if (!op.is("cast")) {
     const Generate generate = kGenerators[&formula(op.name()) - all_formulas().data()];
     require(generate != nullptr && !op.attrs.has("scalar"), "{} cannot be part of a kernel", op.name());
-    
+
     operands.resize(3);
     value = generate(operands[0], operands[1], operands[2]);
   }

@@ -39,10 +39,12 @@ const Op* Fusion::root_for(const Op& op) {
 Values Fusion::leaves_of(const Op& root) const {
   Values leaves;
   std::vector<const Op*> members{&root};
-for (size_t i = 0; i < members.size(); ++i) {
+  for (size_t i = 0; i < members.size(); ++i) {
     if (members[i]->is("dot")) continue;
     const Op& op = *members[i];
-    for (Value operand : op.is("store") ? Values{op.operand(2)} : op.is("pack") ? Values{op.operand(0)} : op.operands()) {
+    for (Value operand : op.is("store")  ? Values{op.operand(2)}
+                         : op.is("pack") ? Values{op.operand(0)}
+                                         : op.operands()) {
       if (!operand.op() || !is_fused(*operand.op()))
         leaves.push_back(operand);
       else if (std::ranges::count(members, operand.op()) == 0)

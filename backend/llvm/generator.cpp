@@ -17,8 +17,6 @@ namespace {
 
 constexpr int64_t kCacheLine = 64;
 
-bool is_reduction(const Op& op) { return op.is("reduce_sum") || op.is("reduce_max"); }
-
 Tile dense(Num pointer, const TensorType& type) {
   return {pointer, type.dtype, type.shape, row_major_strides(type.shape)};
 }
@@ -47,7 +45,7 @@ class Generator {
   }
 
   void emit(const Op& op) {
-    if (fusion_.is_fused(op) || (is_reduction(op) && tiles_.contains(op.result()))) return;
+    if (fusion_.is_fused(op)) return;
     if (op.is("for")) return emit_loop(op);
     if (op.is("store")) return emit_nest(op, addressed(op, op.operand(2).shape()));
     require(op.results().size() == 1, "this op must be decomposed before code is generated");
@@ -158,7 +156,7 @@ class Generator {
 
   void emit_nest(const Op& root, const Tile& target) {
     require(target.stride(1) == 1 || target.shape.back() == 1, "the last axis of a stored tile must be dense");
-    if (is_reduction(root)) return emit_reduction(root, target, elements(root.operand(0)));
+    if (root.is("reduce_sum") || root.is("reduce_max")) return emit_reduction(root, target);
     const Op* dot = fusion_.dot_of(root);
     const auto finish = [&](const Lanes& lanes, Num sums) {
       Known known;
@@ -173,26 +171,17 @@ class Generator {
     }
     const Elements source = [&](const Lanes& lanes) { return finish(lanes, {}); };
     if (runs_down_columns(root))
-      return fill_transposed(target, source, prefetch(root.is("pack") ? root.operand(1) : Value()), set_);
-
-    // A tile that is both kept and reduced is written on the way.
-    const auto users = root.is("store") ? std::vector<Op*>() : root.result().users();
-    const auto reduction = std::ranges::find_if(
-        users, [&](const Op* user) { return is_reduction(*user) && &user->block() == &root.block(); });
-    if (reduction == users.end()) return fill(target, source, set_);
-    const Value total = (*reduction)->result();
-    emit_reduction(**reduction, tiles_[total] = allocate(total.type()), [&](const Lanes& lanes) {
-      const Num values = source(lanes);
-      target.write(lanes.first, values);
-      return values;
-    });
+      fill_transposed(target, source, prefetch(root.is("pack") ? root.operand(1) : Value()), set_);
+    else
+      fill(target, source, set_);
   }
 
-  void emit_reduction(const Op& op, const Tile& target, const Elements& source) const {
+  void emit_reduction(const Op& op, const Tile& target) {
     const Ints& axes = op.attrs.ints("axes");
     require(axes.size() == 1, "a kernel reduces one axis at a time");
+    const Value x = op.operand(0);
     const Reduction largest = op.attrs.flag("skip_nan") ? Reduction::MaxOfNumbers : Reduction::Max;
-    reduce(target, source, op.is("reduce_sum") ? Reduction::Sum : largest, axes[0], op.operand(0).dim(axes[0]), set_);
+    reduce(target, elements(x), op.is("reduce_sum") ? Reduction::Sum : largest, axes[0], x.dim(axes[0]), set_);
   }
 
   bool runs_down_columns(const Op& root) const {

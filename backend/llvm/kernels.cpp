@@ -44,9 +44,10 @@ class Translation {
     LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", std::to_string(32 * set_.lanes).c_str());
     LLVMAddTargetDependentFunctionAttr(function, "no-builtins", "");
     const unsigned no_unwinding = LLVMGetEnumAttributeKindForName("nounwind", 8);
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(context_.get(), no_unwinding, 0));
-    scratch_bytes = with_context([&] { return describe(kernel); },
-                                 [&] { return codegen::generate(*kernel.body, function, set_); });
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(context_.get(), no_unwinding, 0));
+    scratch_bytes =
+        with_context([&] { return describe(kernel); }, [&] { return codegen::generate(*kernel.body, function, set_); });
     char* problem = nullptr;
     const bool broken = LLVMVerifyModule(module_, LLVMReturnStatusAction, &problem) != 0;
     const auto message = owned<LLVMDisposeMessage>(problem);

@@ -33,8 +33,7 @@ uint32_t reference(uint32_t type, int64_t target, int64_t place) {
     case R_AARCH64_LDST64_ABS_LO12_NC:  return low_bits(3);
     case R_AARCH64_LDST128_ABS_LO12_NC: return low_bits(4);
     // clang-format on
-    default:
-      fail("the generated code needs a relocation of type {}", type);
+    default: fail("the generated code needs a relocation of type {}", type);
   }
 }
 
@@ -65,8 +64,8 @@ int64_t link(std::string_view object, std::string& image) {
       const int64_t place = starts[section.sh_info] + relocation.r_offset;
       uint32_t word = 0;
       std::memcpy(&word, &image[place], sizeof word);
-      word |= reference(ELF64_R_TYPE(relocation.r_info), starts[symbol.st_shndx] + symbol.st_value + relocation.r_addend,
-                        place);
+      word |= reference(ELF64_R_TYPE(relocation.r_info),
+                        starts[symbol.st_shndx] + symbol.st_value + relocation.r_addend, place);
       std::memcpy(&image[place], &word, sizeof word);
     }
   }

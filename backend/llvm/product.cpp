@@ -22,7 +22,7 @@ RegisterBlock choose_block(int64_t rows, int64_t panels, int64_t columns, const 
   RegisterBlock best{};
   double least = 0;
   for (int64_t vectors = 1; vectors <= std::min(all_vectors, kBusySums); ++vectors) {
-    const int64_t room = (set.registers - 1) / vectors - 1;  // a row of `b` and an element of `a` need registers too
+    const int64_t room = (set.registers - 2) / vectors - 1;  // a row of `b` and two elements of `a` need registers too
     const int64_t blocks = ceil_div(rows, std::max<int64_t>(room, 1));
     const double height = static_cast<double>(rows) / blocks;
     const auto cost = [&](int64_t width) {

@@ -76,11 +76,15 @@ Prefetch::Prefetch(const Tile& tile, Num cell)
 void Prefetch::step(int64_t calls) const {
   constexpr int64_t kCacheLine = 64;
   if (bytes_ == 0) return;
-  const int64_t share = std::min(ceil_div(bytes_, calls), 32 * kCacheLine);
+  // Memory delivers the most when several streams are read side by side.
+  const int64_t streams = bytes_ / calls >= kCacheLine ? 4 : 1;
+  const int64_t share = std::min(ceil_div(bytes_ / streams, calls), 8 * kCacheLine);
   const Num next = load(cell_, pointer_type());
   const auto flag = [](int number) { return constant(integer_type(32), number); };
   for (int64_t at = 0; at < share; at += kCacheLine)
-    intrinsic("llvm.prefetch", {advance(next, at), /*write=*/flag(0), /*locality=*/flag(2), /*data=*/flag(1)});
+    for (int64_t stream = 0; stream < streams; ++stream)
+      intrinsic("llvm.prefetch", {advance(next, at + stream * (bytes_ / streams)), /*write=*/flag(0),
+                                  /*locality=*/flag(2), /*data=*/flag(1)});
   store(cell_, advance(next, share));
 }
 

@@ -50,8 +50,8 @@ Value reduce_rows(const Op& op, Value tile, int64_t width) {
 }  // namespace
 
 bool is_kernel_product(const Op& op) {
-  const bool plain_conv = op.is("conv") && op.attrs.flag("channels_last") && op.attrs.integer("groups", 1) == 1 &&
-                          op.operand(1).weight();
+  const bool plain_conv =
+      op.is("conv") && op.attrs.flag("channels_last") && op.attrs.integer("groups", 1) == 1 && op.operand(1).weight();
   return (op.is("matmul") || op.is("linear") || plain_conv) && is_kernel_float(op.operand(0).type()) &&
          is_kernel_float(op.operand(1).type()) && is_kernel_float(op.result().type());
 }

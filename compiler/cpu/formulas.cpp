@@ -15,7 +15,8 @@ bool on_kernel_floats(const Op& op) {
 
 Value open_layer(Op& op) {
   if (!is_kernel_product(op) || (!op.operand(2) && !op.attrs.has("activation"))) return {};
-  Value result = emit(op.name(), {op.operand(0), op.operand(1)}, op.attrs.with({"dtype", DType::F32}).erase("activation"));
+  Value result =
+      emit(op.name(), {op.operand(0), op.operand(1)}, op.attrs.with({"dtype", DType::F32}).erase("activation"));
   if (const Value bias = op.operand(2)) result = result + wide(reshape(bias, {bias.elements()}));
   if (const auto activation = op.attrs.text("activation", ""); !activation.empty()) result = emit(activation, {result});
   return cast(result, op.result().dtype());
@@ -55,9 +56,9 @@ Value open_rotary(Op& op) {
 }  // namespace
 
 Rules formula_rules() {
-  return {{"open-layer", "linear", open_layer},   {"open-layer", "matmul", open_layer},
-          {"open-layer", "conv", open_layer},     {"open-norm", "layer_norm", open_norm},
-          {"open-norm", "rms_norm", open_norm},   {"open-softmax", "softmax", open_softmax},
+  return {{"open-layer", "linear", open_layer},  {"open-layer", "matmul", open_layer},
+          {"open-layer", "conv", open_layer},    {"open-norm", "layer_norm", open_norm},
+          {"open-norm", "rms_norm", open_norm},  {"open-softmax", "softmax", open_softmax},
           {"open-rotary", "rotary", open_rotary}};
 }
 

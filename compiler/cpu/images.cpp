@@ -94,8 +94,8 @@ Values taps_of(const Op& op, double padding) {
     Values finer;
     for (Value tap : taps)
       for (int64_t at = 0; at < kernel[i]; ++at)
-        finer.push_back(slice(tap, i + 1, at * op.attrs.ints("dilations")[i], op.result().dim(i + 1),
-                              op.attrs.ints("strides")[i]));
+        finer.push_back(
+            slice(tap, i + 1, at * op.attrs.ints("dilations")[i], op.result().dim(i + 1), op.attrs.ints("strides")[i]));
     taps = std::move(finer);
   }
   return taps;
@@ -127,7 +127,8 @@ Value open_depthwise(Op& op) {
   const Values taps = taps_of(op, 0);
   if (taps.empty()) return {};
   const Weight flat = lazily("reshape", weight.weight(), {{"shape", Ints{channels, std::ssize(taps)}}});
-  const Value by_tap = Builder::of(weight).constant(lazily("transpose", flat, {{"perm", Ints{1, 0}}, {"dtype", DType::F32}}));
+  const Value by_tap =
+      Builder::of(weight).constant(lazily("transpose", flat, {{"perm", Ints{1, 0}}, {"dtype", DType::F32}}));
   Value total = op.operand(2) ? cast(reshape(op.operand(2), {channels}), DType::F32) : Value();
   for (int64_t i = 0; i < std::ssize(taps); ++i) {
     const Value term = cast(taps[i], DType::F32) * slice(by_tap, 0, i, 1);

@@ -49,7 +49,7 @@ Box KernelBuilder::split_box(const Shape& shape, const Shape& sizes) {
   return box;
 }
 
-Value KernelBuilder::offset(const Access& access, const Values& starts) {
+Value KernelBuilder::offset(const Access& access, const Values& starts) const {
   Value sum;
   for (size_t axis = 0; axis < starts.size(); ++axis) {
     if (!starts[axis] || access.strides[axis] == 0) continue;

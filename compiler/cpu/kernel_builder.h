@@ -23,7 +23,7 @@ class KernelBuilder {
 
   Op& op() const { return op_; }
   Value scalar(DType dtype, double number) const { return Builder::of(op_.result()).scalar(dtype, number); }
-Value index(int64_t number) const { return scalar(DType::I64, static_cast<double>(number)); }
+  Value index(int64_t number) const { return scalar(DType::I64, static_cast<double>(number)); }
   /// A tile that holds one f32 everywhere.
   Value filled(const Shape& shape, double number) const { return broadcast(scalar(DType::F32, number), shape); }
 
@@ -35,6 +35,8 @@ Value index(int64_t number) const { return scalar(DType::I64, static_cast<double
   /// Splits the leading axes of `shape` into blocks of `sizes`.
   Box split_box(const Shape& shape, const Shape& sizes);
 
+  /// In elements from the start of the source.
+  Value offset(const Access& access, const Values& starts) const;
   /// The tile has size 1 along the axes that `access` only repeats.
   Value load(const Access& access, const Box& box);
   /// To the result, which `access` describes without naming it.
@@ -44,8 +46,6 @@ Value index(int64_t number) const { return scalar(DType::I64, static_cast<double
   void when(Value condition, const std::function<void()>& body);
 
  private:
-  Value offset(const Access& access, const Values& starts);
-
   Op& op_;
   Builder body_;
   int64_t tasks_ = 1;

@@ -3,11 +3,23 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/cpu/four_bit.h"
 #include "compiler/cpu/processor.h"
 #include "compiler/cpu/steps.h"
+#include "compiler/ir/constants.h"
 
 namespace tessel::cpu {
 namespace {
+
+/// Folding has left these as ops, since unpacking makes more than it reads.
+void fold_four_bit_weights(Function& function) {
+  ConstantFinder constants;
+  for (Op* op : function.all_ops()) {
+    if (!op->is("matmul") || !is_kernel_product(*op) || op->operand(1).weight()) continue;
+    if (const Weight weight = constants.find(op->operand(1)); weight && as_four_bit(weight))
+      op->set_operand(1, Builder(*op).constant(weight));
+  }
+}
 
 /// Heads become views. A product that makes them writes one head after the other, as attention reads them.
 void open_split_heads(Op& op, const ChainFinder& chains, const WeightPacker& packer) {
@@ -38,7 +50,8 @@ Value materialize(Op& view) {
     const Builder builder(view);
     return reshape(access.source, result.shape());
   }
-  return suits_kernels(result.type()) ? tile_chain({.space = result.shape(), .leaves = {result}, .result = result}) : Value();
+  return suits_kernels(result.type()) ? tile_chain({.space = result.shape(), .leaves = {result}, .result = result})
+                                      : Value();
 }
 
 Value tile(Op& op, const ChainFinder& chains, const WeightPacker& packer) {
@@ -66,7 +79,9 @@ void tile_block(const Block& block, const ChainFinder& chains, const WeightPacke
 }
 
 void lower(Function& function, const InstructionSet& set, const WeightPacker& packer) {
+  fold_four_bit_weights(function);
   move_channels_last(function);
+  if (!packer.narrows()) rewrite(function, {winograd_rule()});  // it would magnify the rounding of its weights
   rewrite(function, window_rules());
   rewrite(function, formula_rules());
 

@@ -73,7 +73,9 @@ Value tile_pad(Op& op) {
   if (!is_kernel_float(op.operand(0).type()) || op.attrs.has("dtype")) return {};
   const Op* first = op.operand(0).only_user() ? op.operand(0).defined_by("pad") : nullptr;
   const Op& outer = first && first->attrs.integer("axis") == axis - 1 && !first->attrs.has("dtype") &&
-                            first->operand(0).elements() > 0 ? *first : op;
+                            first->operand(0).elements() > 0
+                        ? *first
+                        : op;
   const bool both = &outer != &op;
   const Value x = outer.operand(0);
   const Shape& shape = op.result().shape();
@@ -95,8 +97,11 @@ Value tile_pad(Op& op) {
   put(0, padding(op, before));
   put(before + width, padding(op, columns - before - width));
   const Value row = rows > 1 ? box.starts[1] - static_cast<double>(outer.attrs.integer("before")) : kernel.index(0);
-  const Value inside = emit("and", {emit("greater_equal", {row, kernel.index(0)}), emit("less", {row, kernel.index(height)})});
-  kernel.when(inside, [&] { put(before, broadcast(kernel.load(source, {{box.starts[0], row}, {1, 1, width}}), {1, 1, width})); });
+  const Value inside =
+      emit("and", {emit("greater_equal", {row, kernel.index(0)}), emit("less", {row, kernel.index(height)})});
+  kernel.when(inside, [&] {
+    put(before, broadcast(kernel.load(source, {{box.starts[0], row}, {1, 1, width}}), {1, 1, width}));
+  });
   kernel.when(emit("not", {inside}), [&] { put(before, padding(outer, width)); });
   return kernel.op().result();
 }

@@ -23,9 +23,14 @@ WeightPacker::WeightPacker(const Module& module, const InstructionSet& set)
 }
 
 Weight WeightPacker::pack(Weight matrices) const {
+  if (to_bf16_ && matrices->type.dtype == DType::F32) matrices = lazily("cast", matrices, {{"dtype", DType::BF16}});
+  return in_panels(std::move(matrices));
+}
+
+Weight WeightPacker::in_panels(Weight matrices) const {
   Shape shape = matrices->type.shape;
   const int64_t last = std::ssize(shape) - 1, columns = shape[last], padding = round_up(columns, panel_) - columns;
-  if (to_bf16_ && matrices->type.dtype == DType::F32) matrices = lazily("cast", matrices, {{"dtype", DType::BF16}});
+
   if (padding > 0) matrices = lazily("pad", matrices, {{"axis", last}, {"before", 0}, {"after", padding}});
   shape.back() = ceil_div(columns, panel_);
   shape.push_back(panel_);

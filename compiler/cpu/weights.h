@@ -13,8 +13,11 @@ class WeightPacker {
 
   /// The columns that the registers hold at once.
   int64_t panel() const { return panel_; }
+  bool narrows() const { return to_bf16_; }
   /// `[..., K, N]` as `[..., panels, K, panel]`, padded with zeros, in the dtype that the options ask for.
   Weight pack(Weight matrices) const;
+  /// The same in their own dtype.
+  Weight in_panels(Weight matrices) const;
   /// The weight of a product that is this table transposed; null if there is none.
   Weight tied_to(const Weight& table) const;
 

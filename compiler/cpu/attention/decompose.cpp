@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "compiler/cpu/attention/softmax.h"
 #include "compiler/cpu/steps.h"
@@ -13,14 +14,38 @@ namespace {
 Value widened(Value tile) { return tile.dtype() == DType::F32 ? tile : emit("pack", {cast(tile, DType::F32)}); }
 
 /// One of two equal parts of a tile's rows.
-Value half_of(Value tile, int64_t which) { return tile ? slice(tile, 0, which * (tile.dim(0) / 2), ceil_div(tile.dim(0), 2)) : tile; }
+Value half_of(Value tile, int64_t which) {
+  return tile ? slice(tile, 0, which * (tile.dim(0) / 2), ceil_div(tile.dim(0), 2)) : tile;
+}
+
+/// `[keys, n]` as `[keys / 4, 4, n]`, so that a walk over it reads four streams, from which memory delivers the most.
+Value in_streams(Value tile) {
+  const int64_t streams = std::gcd(tile.dim(0), 4);
+  return swap_axes(reshape(tile, {streams, tile.dim(0) / streams, tile.dim(1)}), 0, 1);
+}
+
+/// One query uses each key once, so the keys are not worth transposing.
+bool is_streamed(const AttendBlock& block) { return !block.transposed && block.q.dim(0) == 1; }
+
+Value products_of(const AttendBlock& block) {
+  if (block.transposed) return emit("dot", {widened(block.k), block.q, block.next_k});
+  if (is_streamed(block)) {
+    const Value products = reduce("sum", cast(in_streams(block.k), DType::F32) * block.q, {2});
+    return reshape(swap_axes(products, 0, 1), {1, block.k.dim(0)});
+  }
+  const Value k = emit("pack", {cast(swap_axes(block.k, 0, 1), DType::F32), block.next_k});
+  return emit("dot", {block.q, k, half_of(block.next_v, 0)});
+}
+
+Value weighted_values(const AttendBlock& block, Value weights) {
+  if (block.transposed) return emit("dot", {swap_axes(widened(block.v), 0, 1), weights, block.next_v});
+  if (!is_streamed(block)) return emit("dot", {weights, cast(block.v, DType::F32), half_of(block.next_v, 1)});
+  return emit("dot",
+              {transpose(in_streams(swap_axes(weights, 0, 1)), {2, 0, 1}), cast(in_streams(block.v), DType::F32)});
+}
 
 Value scores_of(const AttendBlock& block) {
-  Value scores;
-  if (block.transposed)
-    scores = emit("dot", {widened(block.k), block.q, block.next_k});
-  else
-    scores = emit("dot", {block.q, emit("pack", {cast(swap_axes(block.k, 0, 1), DType::F32), block.next_k}), half_of(block.next_v, 0)});
+  Value scores = products_of(block);
   if (block.softcap != 0) scores = emit("tanh", {scores}) * block.softcap;
   if (block.keep) scores = where(block.keep, scores, scalar_like(scores, 0));
   if (block.bias) scores = scores + block.bias;
@@ -38,19 +63,27 @@ Value decompose(Op& op) {
   const Value correction = softmax_weight(old.max, max, block.base_two);
   const Value weights = softmax_weight(scores, max, block.base_two);
   const Value sum = old.sum * correction + reduce("sum", weights, key_axis);
-  const Value weighted = block.transposed ? emit("dot", {swap_axes(widened(block.v), 0, 1), weights, block.next_v})
-                                          : emit("dot", {weights, cast(block.v, DType::F32), half_of(block.next_v, 1)});
+
   op.result(1).replace_uses_with(sum);
-  op.result(2).replace_uses_with(old.values * correction + weighted);
+  op.result(2).replace_uses_with(old.values * correction + weighted_values(block, weights));
   return max;
 }
 
 }  // namespace
 
 AttendBlock AttendBlock::of(const Op& op) {
-  return {op.operand(0), op.operand(1), op.operand(2), {op.operand(3), op.operand(4), op.operand(5)},
-          op.operand(6), op.operand(7), op.operand(8), op.operand(9), op.operand(10),
-          op.attrs.real("softcap", 0), op.attrs.flag("transposed"), op.attrs.flag("base_two")};
+  return {op.operand(0),
+          op.operand(1),
+          op.operand(2),
+          {op.operand(3), op.operand(4), op.operand(5)},
+          op.operand(6),
+          op.operand(7),
+          op.operand(8),
+          op.operand(9),
+          op.operand(10),
+          op.attrs.real("softcap", 0),
+          op.attrs.flag("transposed"),
+          op.attrs.flag("base_two")};
 }
 
 RunningSoftmax AttendBlock::build() const {
@@ -66,6 +99,8 @@ Value softmax_weight(Value score, Value max, bool base_two) {
   return emit("exp2", {(score - shift) * (base_two ? 1 : std::numbers::log2e)});
 }
 
-void decompose_attention(Function& function) { rewrite(function, {{"decompose-attention", "attend_block", decompose}}); }
+void decompose_attention(Function& function) {
+  rewrite(function, {{"decompose-attention", "attend_block", decompose}});
+}
 
 }  // namespace tessel::cpu

@@ -66,7 +66,8 @@ KeyRange AttentionTask::seen_by_all() { return band(blocking_.queries - 1, 0); }
 
 RunningSoftmax AttentionTask::start(bool with_sink) {
   const auto filled = [&](int64_t width, double number) {
-    return kernel_.filled(blocking_.transposed ? Shape{width, blocking_.rows()} : Shape{blocking_.rows(), width}, number);
+    return kernel_.filled(blocking_.transposed ? Shape{width, blocking_.rows()} : Shape{blocking_.rows(), width},
+                          number);
   };
   RunningSoftmax state{filled(1, -INFINITY), filled(1, 0), filled(attention_.v.dim(3), 0)};
   if (with_sink && attention_.sink) {
@@ -81,7 +82,7 @@ AttendBlock AttentionTask::block(const RunningSoftmax& state, Value first, int64
   const auto upcoming = [&](Value tensor) {
     const Access access = Access::of(tensor);
     const bool is_dense = Access{{}, {count, tensor.dim(3)}, {access.strides[2], access.strides[3]}}.is_dense();
-    return is_dense && !getenv("NOPF") ? load_keys(tensor, first + static_cast<double>(count), count) : Value();
+    return is_dense ? load_keys(tensor, first + static_cast<double>(count), count) : Value();
   };
   block.next_k = upcoming(attention_.k);
   block.next_v = upcoming(attention_.v);

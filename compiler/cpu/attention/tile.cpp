@@ -19,7 +19,9 @@ constexpr int64_t kMostKeys = 1 << 24;
 
 bool can_tile(const Attention& a, const Op& op) {
   const auto suits = [](Value x) { return !x || suits_kernels(x.type()); };
-  const auto is_near = [](std::optional<int64_t> edge) { return !edge || (*edge >= -kMaxElements && *edge <= kMaxElements); };
+  const auto is_near = [](std::optional<int64_t> edge) {
+    return !edge || (*edge >= -kMaxElements && *edge <= kMaxElements);
+  };
   return std::ranges::all_of(op.operands(), suits) && is_kernel_float(op.result().type()) && a.keys() <= kMostKeys &&
          is_near(a.band_low) && is_near(a.band_high);
 }
@@ -34,7 +36,8 @@ Value unless_all(Value truths) {
 
 class AttentionTiler {
  public:
-  AttentionTiler(Op& op, const InstructionSet& set) : op_(op), a_(Attention::of(op)), blocking_(choose_blocking(a_, set)) {
+  AttentionTiler(Op& op, const InstructionSet& set)
+      : op_(op), a_(Attention::of(op)), blocking_(choose_blocking(a_, set)) {
     if (!a_.banded()) a_.outside = {};
   }
 
@@ -45,7 +48,8 @@ class AttentionTiler {
 
     // Heads that are joined next are written that way.
     const Op* user = op_.result().only_user();
-    const bool joined = user && (user->is("concat_heads") || (user->is("transpose") && user->attrs.ints("perm") == Ints{0, 2, 1, 3}));
+    const bool joined =
+        user && (user->is("concat_heads") || (user->is("transpose") && user->attrs.ints("perm") == Ints{0, 2, 1, 3}));
     const Ints order = joined ? Ints{0, 2, 1, 3} : Ints{0, 1, 2, 3};
     return transpose(build_result(partial, order), order);
   }
@@ -131,7 +135,8 @@ class AttentionTiler {
     // No product exceeds |q| |k|, which settles it for most rows under a mask such as -10000.
     return repeat(doubt, state, [&](Value, const RunningSoftmax& so_far) {
       const Value k = cast(task.load_keys(a_.k, {}, a_.keys()), DType::F32);
-      const Value squares = reduce("sum", task.q() * task.q(), {blocking_.transposed ? 0 : 1}) * reduce("max", reduce("sum", k * k, {1}), {0});
+      const Value squares = reduce("sum", task.q() * task.q(), {blocking_.transposed ? 0 : 1}) *
+                            reduce("max", reduce("sum", k * k, {1}), {0});
       const Value largest = emit("sqrt", {squares}) * (a_.softcap != 0 ? std::abs(a_.softcap) : 1);
       return visit(unless_all(emit("less", {most + largest + kVanishes, so_far.max})), so_far);
     });
@@ -145,7 +150,8 @@ class AttentionTiler {
     const Value split = kernel.split(blocking_.splits);
     AttentionTask task(a_, blocking_, kernel);
     const KeyRange keys = likely_keys(task);
-    const Value share = ceiling(keys.end - keys.first, blocking_.splits * blocking_.edge_keys) * static_cast<double>(blocking_.edge_keys);
+    const Value share = ceiling(keys.end - keys.first, blocking_.splits * blocking_.edge_keys) *
+                        static_cast<double>(blocking_.edge_keys);
     const Value first = minimum(keys.first + split * share, keys.end);
     const RunningSoftmax state = attend_range(task, task.start(false), {first, minimum(first + share, keys.end)});
     for (Value start = split * static_cast<double>(width + 2); Value part : state.all()) {
@@ -158,9 +164,12 @@ class AttentionTiler {
   RunningSoftmax merge_splits(AttentionTask& task, KernelBuilder& kernel, Value partial) const {
     const int64_t width = a_.v.dim(3);
     return repeat(kernel.index(blocking_.splits), task.start(true), [&](Value i, const RunningSoftmax& old) {
-      const auto part = [&](double at, int64_t count) { return task.load_rows(partial, i * static_cast<double>(width + 2) + at, count); };
+      const auto part = [&](double at, int64_t count) {
+        return task.load_rows(partial, i * static_cast<double>(width + 2) + at, count);
+      };
       const Value max = maximum(old.max, part(0, 1));
-      const Value kept = softmax_weight(old.max, max, task.base_two()), added = softmax_weight(part(0, 1), max, task.base_two());
+      const Value kept = softmax_weight(old.max, max, task.base_two()),
+                  added = softmax_weight(part(0, 1), max, task.base_two());
       return RunningSoftmax{max, old.sum * kept + part(1, 1) * added, old.values * kept + part(2, width) * added};
     });
   }
@@ -173,7 +182,8 @@ class AttentionTiler {
     const RunningSoftmax state =
         attend_unlikely(task, kernel, partial ? merge_splits(task, kernel, partial) : attend_likely(task, kernel));
     Value values = state.values * (1 / state.sum);
-    if (a_.zero_dead_rows) values = where(emit("greater", {state.sum, scalar_like(values, 0)}), values, scalar_like(values, 0));
+    if (a_.zero_dead_rows)
+      values = where(emit("greater", {state.sum, scalar_like(values, 0)}), values, scalar_like(values, 0));
     const Access target{{}, result.shape(), permuted(row_major_strides(kernel.op().result().shape()), order)};
     store(kernel, task, target, {}, task.oriented(cast(values, result.dtype())));
     return kernel.op().result();
@@ -196,7 +206,8 @@ class AttentionTiler {
 
 void tile_attention(Function& function, const InstructionSet& set) {
   for (Op* op : function.all_ops())
-    if (op->is("sdpa") && can_tile(Attention::of(*op), *op)) op->result().replace_uses_with(AttentionTiler(*op, set).build());
+    if (op->is("sdpa") && can_tile(Attention::of(*op), *op))
+      op->result().replace_uses_with(AttentionTiler(*op, set).build());
   rewrite(function, {});
 }
 

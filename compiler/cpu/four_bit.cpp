@@ -1,0 +1,82 @@
+#include "compiler/cpu/four_bit.h"
+
+#include <utility>
+
+#include "compiler/cpu/weights.h"
+
+namespace tessel::cpu {
+namespace {
+
+const Computation* made_by(const Weight& weight, std::string_view op) {
+  const auto* computation = std::get_if<Computation>(&weight->content);
+  return computation && computation->call.is(op) ? computation : nullptr;
+}
+
+Weight combine(std::string_view op, const Weight& a, double b) {
+  return computed_weight({&op_def(op)}, {a, inline_weight(Tensor::scalar(a->type.dtype, b))});
+}
+
+Weight reshaped(const Weight& weight, const Shape& shape) { return lazily("reshape", weight, {{"shape", shape}}); }
+
+/// The least value of a weight whose values span at most 16 integers.
+std::optional<double> lowest_code(const Weight& codes) {
+  if (codes->type.dtype == DType::U4 || codes->type.dtype == DType::I4) return codes->type.dtype == DType::I4 ? -8 : 0;
+  for (const char* op : {"reshape", "slice", "transpose", "pad"})
+    if (const Computation* moved = made_by(codes, op))
+      return moved->call.attrs.has("value") && moved->call.attrs.real("value") != 0 ? std::nullopt
+                                                                                    : lowest_code(moved->operands[0]);
+  const Computation* masked = made_by(codes, "bit_and");
+  const bool is_nibble = masked && masked->operands.size() == 2 && masked->operands[1]->type.elements() == 1 &&
+                         read_weight(masked->operands[1]).ints()[0] == 15;
+  return is_nibble ? std::optional(0) : std::nullopt;
+}
+
+/// `blocks` has three axes, of which `inner` runs through a block, and `columns` is the other end.
+std::optional<FourBitMatrix> from_blocks(const Weight& blocks, size_t inner) {
+  const Computation* scaled = made_by(blocks, "mul");
+  if (!scaled || scaled->operands.size() != 2) return std::nullopt;
+  const Computation* centred = made_by(scaled->operands[0], "sub");
+  const Computation* widened = made_by(centred ? centred->operands[0] : scaled->operands[0], "cast");
+  if (!widened || widened->operands[0]->type.shape != blocks->type.shape) return std::nullopt;
+  const std::optional<double> lowest = lowest_code(widened->operands[0]);
+  const Weight zeros = centred ? centred->operands.at(1) : inline_weight(Tensor::scalar(DType::F32, 0));
+  Shape each = blocks->type.shape;
+  const int64_t block = std::exchange(each[inner], 1);
+  if (!lowest || block % 2 != 0 || scaled->operands[1]->type.shape != each ||
+      (zeros->type.elements() > 1 && zeros->type.shape != each))
+    return std::nullopt;
+
+  const int64_t count = each[inner - 1], columns = each[inner == 1 ? 2 : 0];
+  const auto by_column = [&](const Weight& x, int64_t rows) {
+    return inner == 1 ? reshaped(x, {rows, columns})
+                      : lazily("transpose", reshaped(x, {columns, rows}), {{"perm", Ints{1, 0}}});
+  };
+  const Weight from_zero = combine("sub", lazily("cast", widened->operands[0], {{"dtype", DType::I8}}), *lowest);
+  const Weight codes = by_column(lazily("cast", from_zero, {{"dtype", DType::U8}}), count * block);
+  const auto every_other = [&](int64_t start) {
+    return lazily("slice", codes, {{"axis", 0}, {"start", start}, {"size", count * block / 2}, {"step", 2}});
+  };
+  const Weight shifted = *lowest == 0 ? zeros : combine("sub", zeros, *lowest);
+  return FourBitMatrix{
+      computed_weight({&op_def("bit_or")}, {every_other(0), combine("shift_left", every_other(1), 4)}),
+      zeros->type.elements() == 1 && count * columns > 1 ? reshaped(shifted, {}) : by_column(shifted, count),
+      by_column(scaled->operands[1], count)};
+}
+
+/// `depth` is the axis of `matrix` that a product sums over.
+std::optional<FourBitMatrix> match(const Weight& matrix, size_t depth) {
+  if (matrix->type.rank() != 2) return std::nullopt;
+  if (const Computation* turned = made_by(matrix, "transpose"))
+    return match(turned->operands[0], turned->call.attrs.ints("perm")[depth]);
+  const Computation* joined = made_by(matrix, "reshape");
+  if (!joined || joined->operands[0]->type.rank() != 3) return std::nullopt;
+  const Shape& blocks = joined->operands[0]->type.shape;
+  return blocks[depth] * blocks[depth + 1] == matrix->type.shape[depth] ? from_blocks(joined->operands[0], depth + 1)
+                                                                        : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<FourBitMatrix> as_four_bit(const Weight& matrix) { return match(matrix, 0); }
+
+}  // namespace tessel::cpu

@@ -1,0 +1,142 @@
+"""Generated products, convolutions and chains against ONNX Runtime, at sizes that do not divide into blocks."""
+
+import json
+import math
+import platform
+
+import numpy as np
+import pytest
+from graph_builder import GraphBuilder
+from harness import MODELS, TesselError, compile_model, reference, relative_error, tessel
+from onnx import helper
+
+
+def normal(*shape):
+    return (np.random.default_rng(shape).standard_normal(shape) / np.sqrt(shape[0])).astype(np.float32)
+
+
+def build(formula, **inputs):
+    g = GraphBuilder()
+    names = [g.input(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for name, x in inputs.items()]
+    g.graph.output.append(helper.make_empty_tensor_value_info(formula(g, *names)))
+    model = g.model()
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    return model, inputs
+
+
+def error_of(program, model, inputs):
+    """Also checks that no op was left to the runtime, and that threads change nothing."""
+    assert {op["op"] for op in program.inspect()["ops"]} <= {"kernel", "reshape"}
+    result = program.run(inputs, "--threads", 3)[0]
+    assert np.array_equal(result, program.run(inputs, "--threads", 1)[0])
+    return relative_error(result, reference(model, inputs)[0])
+
+
+def convolution(x, weight, **attributes):
+    return build(lambda g, x: g.Relu(g.Conv(x, normal(*weight), normal(weight[0]), **attributes)), x=normal(*x))
+
+
+def layer(g, x, residual):
+    return g.Add(g.Tanh(g.Add(g.MatMul(x, normal(75, 203)), normal(203))), residual)
+
+
+CASES = {
+    "layer": lambda: build(layer, x=normal(2, 139, 75), residual=normal(139, 203)),
+    "one row": lambda: build(layer, x=normal(1, 75), residual=normal(1, 203)),
+    "batches": lambda: build(lambda g, a, b: g.MatMul(a, b), a=normal(3, 1, 19, 33), b=normal(2, 33, 70)),
+    "transposed": lambda: build(lambda g, a, b: g.Gemm(a, b, transA=1, transB=1), a=normal(33, 19), b=normal(70, 33)),
+    "strided": lambda: convolution((2, 3, 37, 29), (20, 3, 5, 3), strides=[2, 3], pads=[2, 0, 1, 1], dilations=[1, 2]),
+    "winograd 4": lambda: convolution((2, 40, 13, 18), (50, 40, 3, 3), pads=[1, 1, 1, 1]),
+    "winograd 2": lambda: convolution((1, 64, 9, 8), (64, 64, 3, 3), pads=[1, 0, 1, 2]),
+    "depthwise": lambda: convolution((1, 21, 15, 15), (21, 1, 3, 3), group=21, strides=[2, 2], pads=[1, 1, 1, 1]),
+    "pool": lambda: build(
+        lambda g, x: g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1), x=normal(2, 9, 12, 14)
+    ),
+    "norm": lambda: build(lambda g, x: g.Softmax(g.LayerNormalization(g.Erf(x), normal(301))), x=normal(1, 45, 301)),
+    "columns": lambda: build(lambda g, a, b: g.Mul(g.Exp(g.Transpose(a)), b), a=normal(70, 131), b=normal(131, 1)),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_kernels_agree_with_onnx_runtime(name, tmp_path):
+    model, inputs = CASES[name]()
+    assert error_of(compile_model(model, tmp_path), model, inputs) < 1e-5
+
+
+@pytest.mark.parametrize("op", ["Exp", "Tanh", "Erf", "Sigmoid"])
+def test_functions_hold_over_their_whole_range(op, tmp_path):
+    x = np.geomspace(1e-30, 200, 5000, dtype=np.float32)
+    model, inputs = build(lambda g, x: g.node(op, x), x=np.r_[x, -x, 0, np.inf, -np.inf, np.nan].astype(np.float32))
+    exact = {"Exp": np.exp, "Tanh": np.tanh, "Erf": np.vectorize(math.erf), "Sigmoid": lambda x: 1 / (1 + np.exp(-x))}
+    with np.errstate(over="ignore"):
+        expected = exact[op](inputs["x"].astype(np.float64)).astype(np.float32)
+    np.testing.assert_allclose(compile_model(model, tmp_path).run(inputs)[0], expected, rtol=6e-7, atol=1e-38)
+
+
+def tied_model(ids):
+    def formula(g, ids):
+        table = g.constant(normal(1001, 256))
+        return g.MatMul(g.Gather(table, ids), g.Transpose(table))
+
+    return build(formula, ids=np.array(ids))
+
+
+@pytest.mark.parametrize(("flags", "width", "tolerance"), [((), 4, 1e-6), (("--weights", "bf16"), 2, 4e-3)])
+def test_a_tied_table_is_stored_once(flags, width, tolerance, tmp_path):
+    model, inputs = tied_model([0, 1000, -1, 517])
+    program = compile_model(model, tmp_path, *flags)
+    assert error_of(program, model, inputs) < tolerance
+    assert program.path.stat().st_size < 1.1 * 1001 * 256 * width
+    with pytest.raises(TesselError, match="status 1.*index 1001 is out of range"):
+        program.run({"ids": np.array([0, 1001, 2, 3])})
+
+
+@pytest.mark.parametrize(("rows", "zero_points"), [(1, False), (3, True), (40, True)])
+def test_four_bit_weights_stay_narrow(rows, zero_points, rng, tmp_path):
+    depth, columns = 1024, 500
+    operands = [rng.integers(0, 256, (columns, depth // 32, 16), np.uint8), normal(columns, depth // 32)]
+    operands += [rng.integers(0, 256, (columns, depth // 64), np.uint8)] * zero_points
+    model, inputs = build(
+        lambda g, x: g.MatMulNBits(x, *operands, K=depth, N=columns, block_size=32), x=normal(rows, depth)
+    )
+    model.graph.node[0].domain = "com.microsoft"
+    program = compile_model(model, tmp_path)
+    assert error_of(program, model, inputs) < 1e-5
+    assert program.path.stat().st_size < 0.8 * depth * columns
+
+
+@pytest.mark.parametrize(("cpu", "instruction"), [("haswell", "%ymm"), ("znver4", "%zmm"), ("neoverse-n1", "fmla")])
+def test_each_instruction_set_is_generated(cpu, instruction, tmp_path):
+    compile_model(
+        MODELS / "encoder.onnx", tmp_path, "--dim=batch=1", "--dim=seq=40", "--cpu", cpu, "--dump-ir", tmp_path
+    )
+    assert instruction in (tmp_path / "kernels.s").read_text()
+    assert "@llvm.fma" in (tmp_path / "kernels.ll").read_text()
+
+
+def test_a_program_for_another_processor_is_inspected_but_not_run(tmp_path):
+    model, inputs = CASES["one row"]()
+    program = compile_model(model, tmp_path, "--cpu", "haswell" if platform.machine() == "aarch64" else "armv8-a")
+    assert program.inspect()["ops"]
+    with pytest.raises(TesselError, match="status 1.*this machine lacks (NEON|AVX2)"):
+        program.run(inputs)
+    with pytest.raises(TesselError, match='there is no processor "z80"'):
+        compile_model(model, tmp_path, "--cpu", "z80")
+
+
+def test_damaged_code_is_refused(tmp_path):
+    model, inputs = build(lambda g, x: g.Mul(x, 1234.5), x=normal(40))
+    program = compile_model(model, tmp_path, "--cpu", "x86-64-v3")
+    program.path.write_bytes(program.path.read_bytes().replace(np.float32(1234.5).tobytes(), bytes(4)))
+    with pytest.raises(TesselError, match="status 1.*does not match its machine code"):
+        program.run(inputs)
+
+
+def test_profile_names_the_nodes_and_skips_what_depends_on_no_input(tmp_path):
+    def formula(g, x):
+        return g.Add(x, g.Sin(g.Add(normal(1, 300), normal(300, 1))))
+
+    program = compile_model(build(formula, x=normal(300, 300))[0], tmp_path)
+    ops = json.loads(tessel("bench", program.path, "--seconds", 0, "--profile", "--json").stdout)["ops"]
+    assert [(op["source"], op["op"]) for op in ops] == [("/Add_2", "elementwise")]
+    assert len(program.inspect()["ops"]) == 3
