@@ -70,6 +70,7 @@ Ints weight_offsets(const Program& program) {
   Ints offsets{0};
   for (const WeightInfo& weight : program.weights)
     offsets.push_back(round_up(offsets.back() + weight.data.bytes(), kWeightAlignment));
+  offsets.back() = std::max(offsets.back(), kWeightAlignment);  // NumPy cannot map an empty file
   return offsets;
 }
 
@@ -81,7 +82,7 @@ std::string model_source(const Program& program, const Ints& offsets) {
     text += fmt::format("    ({}, {}),  # w[{}] {}\n", offsets[i], spec(weight.type), i, string_literal(weight.name));
     ++i;
   }
-  text += "]\n\nSTATE = {";
+  text += fmt::format("]\nWEIGHTS_BYTES = {}\n\nSTATE = {{", offsets.back());
   for (const State& state : program.states)
     text += fmt::format("\n    {}: {},", string_literal(state.name), spec(state.type));
   text += program.states.empty() ? "}\nENTRIES = {}\n" : "\n}\nENTRIES = {}\n";
@@ -89,7 +90,7 @@ std::string model_source(const Program& program, const Ints& offsets) {
     text += entry_source(program.entries[i], program.entries.size() == 1 ? "" : fmt::format("_{}", i));
   return text + R"py(
 
-PROGRAM = Program(DEVICE, Path(__file__).with_name("weights.bin"), WEIGHTS, STATE, ENTRIES)
+PROGRAM = Program(DEVICE, Path(__file__).with_name("weights.bin"), WEIGHTS_BYTES, WEIGHTS, STATE, ENTRIES)
 
 
 def load(device, trace=False):
@@ -110,8 +111,7 @@ void export_ttnn(const Program& program, const std::string& folder) {
   const std::string source = std::string(kPreamble) + support_source() + model_source(program, offsets);
 
   make_folder(folder);
-  // NumPy cannot map an empty file.
-  OutputFile weights(folder + "/weights.bin", std::max(offsets.back(), kWeightAlignment));
+  OutputFile weights(folder + "/weights.bin", offsets.back());
   OutputFile module(folder + "/model.py", std::ssize(source));
   module.write(0, source);
   for (size_t i = 0; const WeightInfo& weight : program.weights)

@@ -1,10 +1,12 @@
 """Small models with the ops of ordinary text, vision and speech exports, in the forms that a device lacks."""
 
+from collections.abc import Callable
+
 import numpy as np
 from graph_builder import GraphBuilder
 from onnx import TensorProto, helper, shape_inference
 
-FORMS = {}
+FORMS: dict[str, Callable] = {}
 UNARY = "Neg Abs Exp Erf Sin Cos Atan Sinh Cosh Tanh Asinh Relu Sigmoid Softplus HardSwish Elu Selu Mish Softsign"
 
 

@@ -41,7 +41,8 @@ def main() -> int:
     parser.add_argument("--scratch-table", action="store_true", help="say by how much our figures exceed TTNN's")
     args, flags = parser.parse_known_args()
 
-    failed, passed, samples = 0, 0, []
+    failed = passed = 0
+    samples: list[tuple[str, int, int]] = []
     with tempfile.TemporaryDirectory() as scratch:
         by_card = defaultdict(list)
         for source in args.sources:

@@ -32,7 +32,8 @@ class Subject:
     def export(self, parent: Path, *flags: str) -> Path:
         source = self.model
         if isinstance(source, onnx.ModelProto):
-            onnx.save(self.model, source := parent / f"{self.name}.onnx")
+            onnx.save(source, path := parent / f"{self.name}.onnx")
+            source = path
         return export(source, parent / self.name, *shape_flags(self.inputs), *flags)
 
     def expected(self) -> list[np.ndarray]:
@@ -49,7 +50,8 @@ def examples() -> Iterator[Subject]:
 
 def forms() -> Iterator[Subject]:
     for name in device_forms.FORMS:
-        yield Subject(name, *device_forms.build(name), 0.02)
+        model, inputs = device_forms.build(name)
+        yield Subject(name, model, inputs, 0.02)
 
 
 def attention(count: int = 12) -> Iterator[Subject]:

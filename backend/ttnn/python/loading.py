@@ -43,6 +43,7 @@ class Entry(NamedTuple):
 class Program(NamedTuple):
     device: dict[str, Any]
     weights_file: Path
+    weights_bytes: int
     weights: list[tuple[int, Spec]]
     state: dict[str, Spec]
     entries: dict[str, Entry]
@@ -61,9 +62,9 @@ def checked_inputs(ports: Sequence[Port], given: Mapping[str, Any]) -> list[np.n
         raise ValueError(f"the inputs are {[port.name for port in ports]}, but {list(given)} were given")
     arrays = []
     for name, dtype, shape, _ in ports:
-        x = given[name]
-        is_bf16 = isinstance(x, torch.Tensor) and x.dtype == torch.bfloat16
-        arrays.append(x := cast(x.float(), "bfloat16") if is_bf16 else np.asarray(x))
+        value = given[name]
+        is_bf16 = isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16
+        arrays.append(x := cast(value.float(), "bfloat16") if is_bf16 else np.asarray(value))
         if (x.dtype.name, list(x.shape)) != (dtype, shape):
             raise ValueError(f"the input {name!r} must be {dtype}{shape}, but is {x.dtype}{list(x.shape)}")
     return arrays
@@ -81,6 +82,8 @@ class Model:
         self.program, self.card = program, Card(device)
         self.traces: dict[str, Trace] = {}
         file = np.memmap(program.weights_file, mode="r")
+        if file.size != program.weights_bytes:
+            raise ValueError(f"{program.weights_file} is cut short, or belongs to another model; export it again")
         self.weights = [
             self._place(np.ndarray(spec.shape, spec.dtype, file, offset), spec) for offset, spec in program.weights
         ]
@@ -88,7 +91,7 @@ class Model:
         if trace:
             self._record()
 
-    def forward(self, inputs: Mapping[str, Any] | None = None, entry: str | None = None, /, **more: Any) -> dict:
+    def forward(self, inputs: Mapping[str, Any] | None = None, /, entry: str | None = None, **more: Any) -> dict:
         """Takes NumPy arrays or PyTorch tensors by name, and returns NumPy arrays. The first entry is the default."""
         entries = self.program.entries
         name = next(iter(entries)) if entry is None else entry

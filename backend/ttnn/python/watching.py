@@ -23,7 +23,8 @@ class Statement(NamedTuple):
 
 def statements_by_line(path: str) -> dict[int, Statement]:
     source = Path(path).read_text()
-    lines, found = source.splitlines(), {}
+    lines = source.splitlines()
+    found: dict[int, Statement] = {}
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Assign) and (comment := lines[node.lineno - 2].strip()).startswith("#"):
             names = [name.id for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name)]
