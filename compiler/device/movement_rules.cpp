@@ -131,7 +131,8 @@ Verdict pad(const DeviceCall& call) {
   if (!is_tiled(x)) return all_in_dram(call) ? needs_all_l1(call) : refuse(kDetour);
   if (call.op.attrs.integer("before") != 0) return refuse("tiles are padded only at the end");
   // The new elements may be the tiles' own padding, which is then filled in place.
-  if (physical_extent(x) == physical_extent(call.out())) return view_of_operand(call, few_tiles(x));
+  if (physical_extent(x) == physical_extent(call.out()) && !is_block_float(x))
+    return view_of_operand(call, few_tiles(x));
   if (x.rank() < 2) return refuse("a vector is padded beyond its last tile only in row-major layout");
   return x.rank() <= 4 && !is_block_float(x) ? needs(few_tiles(x)) : detour(call);
 }
