@@ -31,7 +31,7 @@ fuzz: $(FUZZERS:%=fuzz-%)
 $(FUZZERS:%=fuzz-%): fuzz-%: $(SANITIZED)/build.ninja build/fuzz/.seeds
 	$(NINJA) -C $(SANITIZED) fuzz_$*
 	cd build/fuzz && OMP_NUM_THREADS=1 ../sanitized/fuzz_$* $* -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=60 \
-	  -rss_limit_mb=4096 -artifact_prefix=$*- -print_final_stats=1
+	  -rss_limit_mb=4096 -artifact_prefix=$*- -print_funcs=0 -print_final_stats=1
 
 build/fuzz/.seeds: | all $(ENV)/.python-tools
 	PYTHONPATH=tests/e2e $(ENV)/bin/python tests/fuzz/seeds.py $(@D)

@@ -4,7 +4,7 @@
 #include <onnx/defs/schema.h>
 
 #include <charconv>
-#include <cstring>
+
 
 #include "compiler/ir/text.h"
 #include "frontend/onnx/data_files.h"
@@ -162,9 +162,7 @@ class Reader {
     };
     const auto copy_of = [&](std::string_view bytes) {
       check_size(std::ssize(bytes));
-      Tensor values(type.dtype, type.shape);
-      if (needed > 0) std::memcpy(values.data(), bytes.data(), needed);
-      return inline_weight(std::move(values), proto.name());
+      return inline_weight(unpack_elements(type.dtype, type.shape, bytes), proto.name());
     };
     if (proto.data_location() != onnx::TensorProto::EXTERNAL || needed == 0) {
       return copy_of(inline_bytes(proto, element_bytes(type.dtype)));

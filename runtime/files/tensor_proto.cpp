@@ -30,7 +30,23 @@ enum FieldNumber : uint8_t {
   kExternalData = 13,
 };
 
-/// From `raw_data`, in which elements narrower than a byte share one, lowest bits first.
+}  // namespace
+
+std::optional<DType> dtype_from_onnx(int64_t data_type) {
+  return data_type >= 0 && data_type < std::ssize(kOnnxTypes) ? kOnnxTypes[data_type] : kNone;
+}
+
+int onnx_data_type(DType dtype) {
+  const auto* found = std::ranges::find(kOnnxTypes, dtype);
+  require(found != kOnnxTypes.end(), "an ONNX tensor cannot hold {}", dtype);
+  return static_cast<int>(found - kOnnxTypes.begin());
+}
+
+int64_t packed_bits(DType dtype) {
+  if (dtype == I4 || dtype == U4 || dtype == F4E2M1) return 4;
+  return dtype == I2 || dtype == U2 ? 2 : 8 * element_bytes(dtype);
+}
+
 Tensor unpack_elements(DType dtype, const Shape& shape, std::string_view raw) {
   check_shape(shape);
   const int64_t bits = packed_bits(dtype);
@@ -50,23 +66,6 @@ Tensor unpack_elements(DType dtype, const Shape& shape, std::string_view raw) {
     bytes[i] = static_cast<uint8_t>((element ^ sign) - sign);
   }
   return tensor;
-}
-
-}  // namespace
-
-std::optional<DType> dtype_from_onnx(int64_t data_type) {
-  return data_type >= 0 && data_type < std::ssize(kOnnxTypes) ? kOnnxTypes[data_type] : kNone;
-}
-
-int onnx_data_type(DType dtype) {
-  const auto* found = std::ranges::find(kOnnxTypes, dtype);
-  require(found != kOnnxTypes.end(), "an ONNX tensor cannot hold {}", dtype);
-  return static_cast<int>(found - kOnnxTypes.begin());
-}
-
-int64_t packed_bits(DType dtype) {
-  if (dtype == I4 || dtype == U4 || dtype == F4E2M1) return 4;
-  return dtype == I2 || dtype == U2 ? 2 : 8 * element_bytes(dtype);
 }
 
 NamedTensor decode_tensor_proto(std::string_view bytes) {

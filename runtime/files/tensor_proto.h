@@ -21,4 +21,7 @@ int onnx_data_type(DType dtype);
 /// The bits that an element takes in a file, where those narrower than a byte share one.
 int64_t packed_bits(DType dtype);
 
+/// From `raw_data`, in which elements narrower than a byte share one, lowest bits first.
+Tensor unpack_elements(DType dtype, const Shape& shape, std::string_view raw);
+
 }  // namespace tessel

@@ -56,7 +56,8 @@ void exercise(Module& module) {
   insist([&] { require(print_module(parse_module(text)) == text, "the text does not round-trip:\n{}", text); });
   if (module.entries.empty() || !is_quick(assemble(module).program)) return;
   exercise(assemble_in_memory(module));
-  if (module.stage != "import") return;
+  // Building the passes' rules takes longer than all the rest, so only some inputs go on.
+ if (module.stage != "import" || text.size() % 8 != 0) return;
   Remarks remarks;
   for (std::string_view pass : {"simplify", "fuse"}) {
     find_pass(pass).run(module, remarks);

@@ -67,10 +67,11 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string path = "fuzzed.onnx";
+  std::remove(path.c_str());  // overwriting would wait for the disk
   std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(data), static_cast<std::streamsize>(size));
   try {
     tessel::summarize_onnx(path);
-    tessel::Module module = tessel::import_onnx(path, {});
+    tessel::Module module = tessel::import_onnx(path, std::vector<tessel::ImportOptions>(1));
     tessel::fuzz::exercise(module);
   } catch (const tessel::Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
   }

@@ -23,7 +23,9 @@ def main(folder: Path, scratch: Path) -> None:
         if len(content) <= MAX_BYTES:
             (folder / fuzzer / name).write_bytes(content)
 
-    samples = [test.variants()[1] for test in node_tests()] + ORT_SAMPLES + OLDER_OPSETS + RARE_FORMS
+    # A few tests of each op, since the fuzzer runs all seeds before it changes any.
+    tests = {(test.op, index % 3): test for index, test in enumerate(node_tests()) if "expanded" not in test.name}
+    samples = [test.variants()[1] for test in tests.values()] + ORT_SAMPLES + OLDER_OPSETS + RARE_FORMS
     models = [sample.model for sample in samples] + [m for m in BAD_MODELS.values() if isinstance(m, onnx.ModelProto)]
     for index, model in enumerate(models):
         add("importer", f"{index}.onnx", model.SerializeToString())
