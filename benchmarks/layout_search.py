@@ -2,6 +2,7 @@
 """Compares the layout policies on whole models, by the cost model's estimates. Nothing here is measured on a card.
 
 FOLDER holds NAME/model.onnx for each model; checkpoints.py exports them, and models/export.py the Llama-shaped one.
+Other flags go to `tessel compile`.
 """
 
 from __future__ import annotations
@@ -10,10 +11,14 @@ import argparse
 import re
 import tempfile
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
 import project_paths  # noqa: F401
+
+# isort: split
+import exports
 from harness import tessel
 
 MODELS = {
@@ -33,8 +38,8 @@ HAND_WRITTEN = {"bert-base": ("hifi2", 433), "vit-base": ("lofi", 1370), "resnet
 @dataclass(frozen=True)
 class Plan:
     latency_us: float
+    device_us: float  # without the host's ops and the transfers
     bound_us: float
-    transfers_us: float
     layout_ms: float
 
 
@@ -42,15 +47,11 @@ def plan(module: Path, *flags: str) -> Plan:
     """Stops before the weights are written."""
     done = tessel("compile", module, "--stop-after=plan", "--timing", *flags)
 
-    def number(pattern: str, text: str) -> float:
+    def total(pattern: str, text: str = done.stdout) -> float:
         return sum(map(float, re.findall(pattern + r" +([\d.e+]+)", text)))
 
-    return Plan(
-        number("latency_us =", done.stdout),
-        number("lower_bound_us =", done.stdout),
-        number(r"= to_(?:host|device) .*estimate_us =", done.stdout),
-        number("layout", done.stderr),
-    )
+    on_device = total(r"(?m)^[^=]*= (?!to_device).*<(?:tile|row_major), .*estimate_us =")
+    return Plan(total("latency_us ="), on_device, total("lower_bound_us ="), total("layout", done.stderr))
 
 
 def row(*cells: object) -> None:
@@ -64,33 +65,40 @@ def header(*cells: str) -> None:
 
 
 def compare_policies(modules: dict[str, Path], targets: list[str], flags: list[str]) -> None:
-    header("Model", "Target", *(f"`{policy}`, ms" for policy in POLICIES), "Of it transfers", "Lower bound",
-           "`greedy` / `search`", "`search` / bound", "Search, s")  # fmt: skip
-    gains, gaps = [], []
-    for target in targets:
-        for name, module in modules.items():
-            dram, greedy, search = (
-                plan(module, f"--target={target}", f"--layout-policy={p}", *flags) for p in POLICIES
-            )
-            gains.append(greedy.latency_us / search.latency_us)
-            gaps.append(search.latency_us / search.bound_us)
-            times = [dram.latency_us, greedy.latency_us, search.latency_us, search.transfers_us, search.bound_us]
-            row(name, target, *(f"{us / 1000:.2f}" for us in times), f"{gains[-1]:.2f}", f"{gaps[-1]:.2f}",
-                f"{search.layout_ms / 1000:.2f}")  # fmt: skip
-    row("Geometric mean", *[""] * 6, f"{geometric_mean(gains):.2f}", f"{geometric_mean(gaps):.2f}", "")
+    times = [*(f"`{policy}`, ms" for policy in POLICIES), "Lower bound"]
+    header("Model", "Target", *times, "`greedy` / `search`", "On the device alone", "`search` / bound", "Search, s")
+    ratios = []
+    for target, (name, module) in product(targets, modules.items()):
+        dram, greedy, search = (plan(module, f"--target={target}", f"--layout-policy={p}", *flags) for p in POLICIES)
+        gains = [greedy.latency_us / search.latency_us, greedy.device_us / search.device_us]
+        ratios.append([*gains, search.latency_us / search.bound_us])
+        milliseconds = [us / 1000 for us in (dram.latency_us, greedy.latency_us, search.latency_us, search.bound_us)]
+        row(name, target, *(f"{x:.2f}" for x in [*milliseconds, *ratios[-1], search.layout_ms / 1000]))
+    row("Geometric mean", *[""] * 5, *(f"{geometric_mean(column):.2f}" for column in zip(*ratios, strict=True)), "")
 
 
 def compare_with_experts(modules: dict[str, Path]) -> None:
-    header("Model, bfp8 on n150", "Fidelity", "Estimated, per second", "Hand-written, measured")
+    header("Model, bfp8 on n150", "Fidelity", "Estimated, a second", "On the device alone", "Hand-written, measured")
     for name, (fidelity, rate) in HAND_WRITTEN.items():
         if name in modules:
-            flags = ["--layout-policy=search", "--weights=bfp8", "--activations=bfp8", f"--fidelity={fidelity}"]
-            row(
-                name,
-                fidelity,
-                f"{MODELS[name]['batch'] * 1e6 / plan(modules[name], *flags).latency_us:,.0f}",
-                f"{rate:,}",
-            )
+            ours = plan(modules[name], "--weights=bfp8", "--activations=bfp8", f"--fidelity={fidelity}")
+            rates = [MODELS[name]["batch"] * 1e6 / us for us in (ours.latency_us, ours.device_us)]
+            row(name, fidelity, *(f"{x:,.0f}" for x in [*rates, rate]))
+
+
+def count_on_mock_cards(modules: dict[str, Path], targets: list[str], flags: list[str]) -> None:
+    """Each cell has the figure under `greedy`, and then that under `search`."""
+    header("Model", "Target", "Device programs", "Moves", "DRAM, MB")
+    for target, (name, module) in product(targets, modules.items()):
+        counts = []
+        for policy in POLICIES[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = exports.export(module, Path(scratch), f"--target={target}", f"--layout-policy={policy}", *flags)
+                [found] = exports.run_batch(target, "count_work.py", "counts.json", [folder])
+            if "faults" in found:
+                raise SystemExit(f"{name} on {target} under {policy}: {found['faults'][0]}")
+            counts.append([found["programs"], found["moves"], round(found["dram_bytes"] / 1e6)])
+        row(name, target, *(f"{greedy:,} / {search:,}" for greedy, search in zip(*counts, strict=True)))
 
 
 def main() -> None:
@@ -98,6 +106,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--targets", nargs="+", default=["n150", "p150"])
+    parser.add_argument("--capture", action="store_true", help="also count on TTNN's mock cards; see make/ttnn.mk")
     args, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
         modules = {name: Path(scratch) / f"{name}.ir" for name in args.models}
@@ -106,6 +115,8 @@ def main() -> None:
             tessel("compile", args.folder / name / "model.onnx", *dims, "--stop-after=fuse", "-o", module)
         compare_policies(modules, args.targets, flags)
         compare_with_experts(modules)
+        if args.capture:
+            count_on_mock_cards(modules, args.targets, flags)
 
 
 if __name__ == "__main__":

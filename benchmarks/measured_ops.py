@@ -99,7 +99,7 @@ def config(kind: str, **fields: int) -> str:
 
 
 def tuned_product(row: Row, grid: tuple[int, int]) -> Call:
-    """A row of the matmul tables. Where they leave the blocks out, they are the largest that fit, as in the benchmark."""
+    """A row of the matmul tables. Blocks that they leave out are the largest that fit, as in the benchmark."""
     m, k, n = (int(row[axis]) for axis in "mkn")
     dtype, sharded = DTYPES[row["dtype"]], row.get("in0_memory") == "L1_SHARDED"
     a = Tensor(dtype, (m, k), sharding="block" if sharded else "", parts=(grid[1], grid[0]))
@@ -126,7 +126,8 @@ def attention(row: Row) -> Call:
     length, size, dtype = int(row["seq"]), int(row["head_dim"]), DTYPES[row["dtype"] or "bfp8_b"]
     q, k = (Tensor(dtype, (1, int(row[heads]), length, size)) for heads in ("q_heads", "kv_heads"))
     chunks = {f"{x}_chunk_size": int(row[f"{x}_chunk"] or (256 if length >= 2048 else 64)) for x in "qk"}
-    settings = f"compute {row['fidelity'].lower() or 'hifi4 f32'} {config('Sdpa', grid_x=int(row['cores']), grid_y=1, **chunks)}"
+    settings = f"compute {row['fidelity'].lower() or 'hifi4 f32'} "
+    settings += config("Sdpa", grid_x=int(row["cores"]), grid_y=1, **chunks)
     return Call("sdpa", [q, k, k], [q], "scale = 1.0" + ", band_high = 0" * int(row["causal"]), settings)
 
 

@@ -3,4 +3,4 @@
 import sys
 from pathlib import Path
 
-sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("models", "tests/e2e")]
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("models", "tests/e2e", "tests/ttnn")]

@@ -85,6 +85,7 @@ constexpr Spelling kActivations[] = {
     {"relu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU)"},
     {"relu6",     "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU6)"},
     {"gelu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 0.0)"},  // the parameter asks for an approximation
+    {"gelu_fast", "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 1.0)"},
     {"gelu_tanh", "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH)"},
     {"silu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU)"},
     {"sigmoid",   "ttnn.UnaryWithParam(ttnn.UnaryOpType.SIGMOID, 4.0, 0.0)"},  // whole tiles, and no approximation

@@ -8,7 +8,7 @@
 namespace tessel::costs {
 namespace {
 
-constexpr size_t kMask = 3;
+constexpr size_t kMask = 3, kPosition = 7;
 
 int64_t tiles(int64_t elements) { return ceil_div(elements, kTile); }
 
@@ -35,7 +35,7 @@ int64_t grid_cores(const DeviceCall& call) {
 
 double visible_share(const DeviceCall& call, int64_t chunk) {
   const Attributes& attrs = call.op.attrs;
-  if (!call.op.is("sdpa") || !attrs.has("band_high")) return 1;
+  if (!call.op.is("sdpa") || !attrs.has("band_high") || call.operand(kPosition)) return 1;  // a cache counts as full
   const double keys = std::max<int64_t>(call.in(1).dim(2), 1);
   auto side = [&](double reach) { return std::min(reach, keys) * (1 - std::min(reach, keys) / (2 * keys)); };
   const double behind = attrs.has("band_low") ? -static_cast<double>(attrs.integer("band_low")) : keys;

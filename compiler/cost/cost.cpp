@@ -36,6 +36,7 @@ const std::unordered_map<std::string_view, Formula*> kFormulas{
     {"move", costs::move},      {"to_layout", to_layout},   {"reshape", reshape},       {"transpose", transpose},
     {"slice", rearrange},       {"concat", rearrange},      {"pad", rearrange},         {"broadcast", rearrange},
     {"split_heads", heads},     {"concat_heads", heads},    {"embedding", embedding},
+    {"fill_cache", write_cache}, {"update_cache", write_cache},
 };
 // clang-format on
 
@@ -55,7 +56,8 @@ Cost& Cost::operator+=(const Cost& other) {
 }
 
 Cost cost_of(const Machine& machine, const DeviceCall& call, bool view) {
-  if (view || call.results.empty() || call.out().elements() == 0) return {};
+  const bool writes_in_place = call.op.name().ends_with("_cache");
+ if ((view && !writes_in_place) || call.results.empty() || call.out().elements() == 0) return {};
   const auto row = kFormulas.find(call.op.name());
   if (row != kFormulas.end() && row->second == nothing) return {};
   if (!touches_device(call)) return on_host(machine, call);

@@ -50,14 +50,14 @@ class Estimator {
       op->cost.estimate_us = rounded(cost.us());
       total += cost;
       engine_cycles_ += times * least_products(call) * engine_cycles(*op);
-      if (times > 0) count_weights(*op, cost);
+      if (times > 0) count_dram(*op, cost);
       if (remarks_ && cost.us() > 0) remarks_->push_back(text(*op, cost));
     }
     return total;
   }
 
-  /// Weights and state lie in DRAM, so each must be read once: all of it, unless the op looks only at a part.
-  void count_weights(const Op& op, const Cost& cost) {
+  /// Transfers cross DRAM. Weights and state lie there, so each is read once: all of it, unless the op looks only at a part.
+  void count_dram(const Op& op, const Cost& cost) {
     double bytes = 0;
     for (Value operand : op.operands())
       if (operand && is_resident(operand) && counted_.insert(operand).second)
@@ -65,7 +65,8 @@ class Estimator {
     if (op.is("conv2d") && op.attrs.has("weights_dtype"))
       bytes +=
           static_cast<double>(op.operand(1).elements()) * tile_bytes(op.attrs.dtype("weights_dtype")) / (kTile * kTile);
-    if (op.is("embedding")) bytes = std::min<double>(bytes, stored_bytes(op.result().type()));
+    if (op.is("to_device") || op.is("to_host")) bytes = cost.dram_bytes;
+ if (op.is("embedding")) bytes = std::min<double>(bytes, stored_bytes(op.result().type()));
     least_dram_bytes_ += std::min(bytes, cost.dram_bytes);
   }
 

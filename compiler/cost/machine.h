@@ -45,8 +45,8 @@ struct Machine {
  const double product_share = constant("product_share");
  const double overlap_loss = constant("overlap_loss");
   const double launch_cycles = constant("launch_cycles");
-  const double dram_latency_cycles = constant("dram_latency_cycles");
   const double l1_latency_cycles = constant("l1_latency_cycles");
+  const double dram_latency_cycles = l1_latency_cycles + constant("dram_delay_cycles");
   const double page_cycles = constant("page_cycles");
   const double segment_cycles = constant("segment_cycles");
   const double relay_passes = constant("relay_passes");

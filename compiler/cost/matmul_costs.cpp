@@ -98,7 +98,10 @@ Cost matmul(const Machine& machine, const DeviceCall& call) {
     output.write(result, tiles / blocks, subblock_tiles);
   const double finish = area * (machine.activation(call.op) + (call.operand(2) ? machine.matrix_pass_cycles : 0));
   const double last = machine.overlapped({compute + finish, output.writer(), output.shared() / machine.product_share});
-  const double cycles = arrival + blocks * (steps - 1) * machine.overlapped({arrival, compute}) +
+  // The share of the peak that a bank's own reader gets was measured beside its multiplying.
+  const bool banked = call.config.kind == "MatmulDramSharded";
+  const double step = banked ? std::max(arrival, compute) : machine.overlapped({arrival, compute});
+  const double cycles = arrival + blocks * (steps - 1) * step +
                         (blocks - 1) * machine.overlapped({arrival, last}) + last;
   return program(machine, machine.step_cycles + cycles, blocks * (steps * (left.dram_bytes() + right.dram_bytes()) + output.dram_bytes()));
 }

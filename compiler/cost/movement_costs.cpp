@@ -63,7 +63,7 @@ Cost copy(const Machine& machine, const TensorType& from, const TensorType& to) 
   const int64_t pages = page_count(from);
   const Layout& sharded = to.layout.sharded() ? to.layout : from.layout;
   Traffic traffic(machine, sharded.sharded() ? sharded.cores : cores_for(machine, pages));
-  const double in_flight = !sharded.sharded() ? 1 : is_tiled(from) ? kBurst : 4;
+  const double in_flight = sharded.sharded() ? kBurst : 1;
   if (!from.layout.sharded() || to.layout.sharded()) traffic.read(from, pages, in_flight);
   if (!to.layout.sharded()) traffic.write(to, pages, in_flight);
   return program(machine, traffic);
@@ -129,6 +129,20 @@ Cost embedding(const Machine& machine, const DeviceCall& call) {
   traffic.read(call.in(1), rows, tiled ? kBurst : 1).write(call.out(), page_count(call.out()), 1);
   const double compute = tiled ? ceil_div(page_count(call.out()), cores) * machine.matrix_pass_cycles : 0;
   return program(machine, machine.dram_latency_cycles + traffic.cycles(compute), traffic.dram_bytes());
+}
+
+Cost write_cache(const Machine& machine, const DeviceCall& call) {
+  const TensorType &cache = call.in(0), &rows = call.in(1);
+  if (call.op.is("fill_cache")) {
+    Traffic traffic(machine, cores_for(machine, tile_extent(rows).height));
+    return program(machine, traffic.read(rows, page_count(rows), 1).write(cache, page_count(rows), 1));
+  }
+  // A core for each batch entry reads the tiles around each head's position, changes a row, and writes them back.
+  const int64_t width = ceil_div(cache.dim(3), kTile), heads = cache.dim(1), tiles = cache.dim(0) * heads * width;
+  Traffic traffic(machine, cores_for(machine, cache.dim(0)));
+  traffic.read(cache, tiles, width).write(cache, tiles, width);
+  const double cycles = traffic.reader() + traffic.writer() + heads * machine.untilize(2 * width);
+  return copy(machine, rows, rows) += program(machine, cycles, traffic.dram_bytes());  // the rows are sharded first
 }
 
 Cost stream(const Machine& machine, const DeviceCall& call) {

@@ -206,6 +206,9 @@ class Placer {
       weight = Builder::of(weight).constant(computed_weight(scale, {weight.weight()}));
     }
     if (op.is("linear")) {
+      // LoFi products err by more than the device's table for GELU does.
+      if (precision_.fidelity == Fidelity::LoFi && op.attrs.text("activation", "").starts_with("gelu"))
+        call.attrs.set({"activation", "gelu_fast"});
       weight = weight.weight() ? copies_.on_device(weight, precision.weights) : activation(weight);
       return emit_on_device(call, {x, weight, bf16(bias)}, precision.result);
     }

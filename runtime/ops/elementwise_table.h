@@ -35,6 +35,12 @@ ROW("sigmoid",       "sigmoid",             1, kFloats,  1 / (1 + exp(-x)))
 ROW("silu",          "silu",                1, kFloats,  x / (1 + exp(-x)))
 ROW("gelu",          "gelu",                1, kFloats,  0.5 * x * (1 + erf(x * 0.7071067811865476)))
 ROW("gelu_tanh",     "",                    1, kFloats,  x / (1 + exp(-1.5957691216057308 * x * (1 + 0.044715 * x * x))))
+// The six straight pieces of TTNN's approximate GELU, which only lowering asks for.
+ROW("gelu_fast",     "",                    1, kFloats,  select(abs(x) < 3, 0.5 * x + select(abs(x) < 1,
+                                                           select(abs(x) < 0.5, 0.1928 * abs(x) - 0.0001, 0.4939 * abs(x) - 0.1604),
+                                                           select(abs(x) < 1.5, 0.6188 * abs(x) - 0.2796,
+                                                           select(abs(x) < 2, 0.6099 * abs(x) - 0.2635, 0.5402 * abs(x) - 0.1194))),
+                                                           max(x, 0)))
 ROW("softplus",      "softplus",            1, kFloats | kLibrary, max(x, 0) + log1p(exp(-abs(x))))  // exp cannot overflow
 ROW("hardsigmoid",   "hardsigmoid",         1, kFloats,  min(max(x + 3, 0), 6) / 6)
 ROW("hardswish",     "hardswish",           1, kFloats,  x * (min(max(x + 3, 0), 6) / 6))
