@@ -10,7 +10,7 @@ struct Options {
   std::string target = "n150";  // "cpu", a built-in device, or the name in `device`
   std::string device;           // the JSON description of a device that is not built in
   std::string cpu;              // the processor of a `cpu` program; empty: this one
-  std::string layout_policy = "greedy";
+  std::string layout_policy = "search";
   int64_t max_legal_layouts = 64;
   std::string overrides;  // JSON
   std::string weights;    // empty: bf16 on a device, and the model's own on `cpu`

@@ -60,8 +60,9 @@ void read_memory(const Json& memory, Pins& pins) {
       pins.shard = two_numbers(value, name);
     } else if (name == "column_major") {
       require(value == false, "shards always walk the grid along its rows");
-    } else {
-      require(name == "address", "\"memory\" has no field {}; it has buffer, kind, grid, cores and shard", quote(name));
+    } else {  // what follows from the plan may be pasted in too
+      require(name == "address" || name == "bank_bytes",
+              "\"memory\" has no field {}; it has buffer, kind, grid, cores and shard", quote(name));
     }
   }
 }

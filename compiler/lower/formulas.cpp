@@ -90,27 +90,6 @@ Value match_batches(Op& op) {
   return rebuilt(op, {batched(a), shared ? reshape(b, {b.dim(-2), b.dim(-1)}) : batched(b)});
 }
 
-/// One row of tiles times a large weight runs on just the cores beside the DRAM banks. Those are too few for a costly
-/// activation, and have no room for very many columns.
-Value fit_step(Op& op) {
-  constexpr int64_t kLargeWeight = 1 << 20, kMostColumns = 24576;
-  const Value x = op.operand(0), weight = op.operand(1), bias = op.operand(2);
-  if (!weight.weight() || weight.elements() < kLargeWeight || x.rank() < 2 || x.dim(-2) > kTile ||
-      x.elements() != x.dim(-2) * x.dim(-1))
-    return {};
-  if (const std::string_view activation = op.attrs.text("activation", "relu"); activation != "relu")
-    return emit(activation, {emit("linear", op.operands())});
-  const int64_t columns = weight.dim(1);
-  if (columns <= kMostColumns) return {};
-  const int64_t width = round_up(ceil_div(columns, ceil_div(columns, kMostColumns)), kTile);
-  Values parts;
-  for (int64_t first = 0; first < columns; first += width) {
-    const int64_t size = std::min(width, columns - first);
-    parts.push_back(emit("linear", {x, slice(weight, 1, first, size), bias ? slice(as_row(bias), 1, first, size) : bias}, op.attrs));
-  }
-  return emit("concat", parts, {{"axis", x.rank() - 1}});
-}
-
 Value fit_linear(Op& op) {
   const Value x = op.operand(0);
   const std::string_view activation = op.attrs.text("activation", "relu");
@@ -188,7 +167,6 @@ Rules formula_rules() {
       {"outer-product", "linear", outer_product},
       {"match-batches", "matmul", match_batches},
       {"fit-linear", "linear", fit_linear},
-      {"fit-step", "linear", fit_step},
       {"fit-norm", "layer_norm", fit_norm},
       {"fit-norm", "rms_norm", fit_norm},
       {"fit-rotary", "rotary", fit_rotary},

@@ -58,6 +58,7 @@ void lower(Module& module, Remarks& remarks) {
   if (module.options.targets_cpu()) return cpu::lower(module);
   const Device device = find_device(module.options.target, module.options.device);
   const Precision precision = choose_precision(module.options, device);
+  suit_one_row_layers(module);
   if (module.options.kv_cache > 0) place_caches(module.states);
   for (Function& function : module.entries) {
     if (module.options.kv_cache > 0) lower_caches(function, module.states, device);

@@ -19,6 +19,9 @@ void lower_attention(Function& function, const Device& device, Remarks& remarks)
 /// Reduce convolutions and pools to the two-dimensional ones that TTNN has.
 Rules window_rules();
 
+/// Gives the large layers of a decoder's step a form that can read its weight from the DRAM banks.
+void suit_one_row_layers(Module& module);
+
 /// Give the first convolution of an image enough channels.
 Rules stem_rules();
 

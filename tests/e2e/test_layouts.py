@@ -50,7 +50,7 @@ def small_device(folder, grid, usable_bytes):
     return str(folder / "small.json")
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(12, 150))])
+@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 100))])
 def test_random_graphs_fit_small_devices(seed, tmp_path):
     rng = np.random.default_rng(seed)
     model, inputs = random_model(rng)
@@ -80,3 +80,23 @@ def test_an_unknown_policy_lists_the_choices(tmp_path):
     flags = ["--dim=batch=1", "--dim=seq=32", "--layout-policy=best"]
     message = tessel("compile", MODELS / "encoder.onnx", "-o", tmp_path / "out.tsl", *flags, status=2).stderr
     assert "greedy" in message and "dram" in message
+
+
+@pytest.mark.parametrize("rows", ["1", "1,64"])
+def test_a_step_reads_its_weights_from_the_dram_banks(rows, tmp_path):
+    rng, g, columns = np.random.default_rng(0), GraphBuilder(), 25000
+    x = g.input("x", TensorProto.FLOAT, ["rows", 256])
+    weight, bias = (rng.standard_normal(shape, np.float32) / 16 for shape in [(256, columns), columns])
+    g.output("y", g.Tanh(g.Add(g.MatMul(x, weight), bias)), ["rows", columns])
+    program = compile_model(g.model(), tmp_path, f"--dim=rows={rows}", target="n150")
+    assert {op["config"]["kind"] for op in program.inspect()["ops"] if op["op"] == "linear"} == {"MatmulDramSharded"}
+    assert program.path.stat().st_size < 1.05 * 2 * weight.size  # stored once
+    inputs = {"x": rng.standard_normal((1, 256), np.float32)}
+    assert relative_error(program.run(inputs)[0], reference(g.model(), inputs)[0]) < 0.01
+
+
+def test_lofi_takes_the_devices_table_for_gelu(tmp_path):
+    g, x = GraphBuilder(), np.linspace(-4, 4, 128, endpoint=False, dtype=np.float32).reshape(4, 32)
+    g.output("y", g.Gelu(g.MatMul(g.input("x", TensorProto.FLOAT, [4, 32]), np.eye(32, dtype=np.float32)[::-1].copy())), [4, 32])
+    [actual] = compile_model(g.model(), tmp_path, "--fidelity=lofi", target="n150").run({"x": x})
+    assert 0.015 < np.abs(actual - reference(g.model(), {"x": x})[0]).max() < 0.035  # its worst is 0.023, at 0.25

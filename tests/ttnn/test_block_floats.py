@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 
 def hard_values(rng, rows, columns):
-    """Rows of ordinary values, of widely spread ones, of ties, of values that round up to the next exponent, and of zeros."""
+    """Rows of ordinary values, spread ones, ties, near ties, values just below a power of two, and zeros."""
     shape = (rows // 6, columns)
     parts = [
         rng.standard_normal(shape),
