@@ -15,7 +15,9 @@ int64_t tiles(int64_t elements) { return ceil_div(elements, kTile); }
 /// One chunk of Q against one of K: two products, the exponentials, and rescaling what has been summed so far.
 double step(const Machine& machine, const DeviceCall& call, int64_t q, int64_t k) {
   const int64_t d = tiles(call.in().dim(-1)), accumulator = call.f32_accumulation() ? 4 : 8;
-  auto product = [&](int64_t columns) { return machine.product(call, largest_block({q, columns}, accumulator, false)); };
+  auto product = [&](int64_t columns) {
+    return machine.product(call, largest_block({q, columns}, accumulator, false));
+  };
   const double mask = call.operand(kMask) ? machine.matrix_pass_cycles : 0;
   const double score = d * (product(k) + product(d)) + machine.score_cycles + 2 * machine.pack(call) + mask;
   const double row = machine.vector_pass_cycles + (3 + d) * machine.matrix_pass_cycles;

@@ -57,7 +57,7 @@ Cost& Cost::operator+=(const Cost& other) {
 
 Cost cost_of(const Machine& machine, const DeviceCall& call, bool view) {
   const bool writes_in_place = call.op.name().ends_with("_cache");
- if ((view && !writes_in_place) || call.results.empty() || call.out().elements() == 0) return {};
+  if ((view && !writes_in_place) || call.results.empty() || call.out().elements() == 0) return {};
   const auto row = kFormulas.find(call.op.name());
   if (row != kFormulas.end() && row->second == nothing) return {};
   if (!touches_device(call)) return on_host(machine, call);

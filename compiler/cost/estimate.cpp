@@ -56,7 +56,8 @@ class Estimator {
     return total;
   }
 
-  /// Transfers cross DRAM. Weights and state lie there, so each is read once: all of it, unless the op looks only at a part.
+  /// Transfers cross DRAM. Weights and state lie there, so each is read once: all of it, unless the op looks only at a
+  /// part.
   void count_dram(const Op& op, const Cost& cost) {
     double bytes = 0;
     for (Value operand : op.operands())
@@ -66,7 +67,7 @@ class Estimator {
       bytes +=
           static_cast<double>(op.operand(1).elements()) * tile_bytes(op.attrs.dtype("weights_dtype")) / (kTile * kTile);
     if (op.is("to_device") || op.is("to_host")) bytes = cost.dram_bytes;
- if (op.is("embedding")) bytes = std::min<double>(bytes, stored_bytes(op.result().type()));
+    if (op.is("embedding")) bytes = std::min<double>(bytes, stored_bytes(op.result().type()));
     least_dram_bytes_ += std::min(bytes, cost.dram_bytes);
   }
 

@@ -28,8 +28,8 @@ struct Machine {
   /// An op's fused activation, for each tile.
   double activation(const OpCall& op) const;
   /// Turning a row of tiles into rows of elements.
- double untilize(int64_t tiles) const { return untilize_cycles + tiles * matrix_pass_cycles; }
- /// One core reading a tile and multicasting it to others.
+  double untilize(int64_t tiles) const { return untilize_cycles + tiles * matrix_pass_cycles; }
+  /// One core reading a tile and multicasting it to others.
   double relay(int64_t bytes) const { return page_cycles + relay_passes * bytes / device.noc_bytes_per_cycle; }
 
   const Device device;
@@ -42,8 +42,8 @@ struct Machine {
   const double dram_write_share = constant("dram_write_share");
   const double noc_share = constant("noc_share");
   const double halo_share = constant("halo_share");
- const double product_share = constant("product_share");
- const double overlap_loss = constant("overlap_loss");
+  const double product_share = constant("product_share");
+  const double overlap_loss = constant("overlap_loss");
   const double launch_cycles = constant("launch_cycles");
   const double l1_latency_cycles = constant("l1_latency_cycles");
   const double dram_latency_cycles = l1_latency_cycles + constant("dram_delay_cycles");

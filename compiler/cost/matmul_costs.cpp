@@ -101,9 +101,10 @@ Cost matmul(const Machine& machine, const DeviceCall& call) {
   // The share of the peak that a bank's own reader gets was measured beside its multiplying.
   const bool banked = call.config.kind == "MatmulDramSharded";
   const double step = banked ? std::max(arrival, compute) : machine.overlapped({arrival, compute});
-  const double cycles = arrival + blocks * (steps - 1) * step +
-                        (blocks - 1) * machine.overlapped({arrival, last}) + last;
-  return program(machine, machine.step_cycles + cycles, blocks * (steps * (left.dram_bytes() + right.dram_bytes()) + output.dram_bytes()));
+  const double cycles =
+      arrival + blocks * (steps - 1) * step + (blocks - 1) * machine.overlapped({arrival, last}) + last;
+  return program(machine, machine.step_cycles + cycles,
+                 blocks * (steps * (left.dram_bytes() + right.dram_bytes()) + output.dram_bytes()));
 }
 
 }  // namespace tessel::costs

@@ -36,7 +36,8 @@ Cost retile(const Machine& machine, const TensorType& from, const TensorType& to
   Traffic traffic(machine, cores);
   if (!from.layout.sharded()) traffic.read(from, page_count(from), in_flight(from));
   if (!to.layout.sharded()) traffic.write(to, page_count(to), in_flight(to));
-  const double compute = ceil_div(height, cores) * (is_tiled(from) ? machine.untilize(width) : width * machine.matrix_pass_cycles);
+  const double compute =
+      ceil_div(height, cores) * (is_tiled(from) ? machine.untilize(width) : width * machine.matrix_pass_cycles);
   const double first_row = (traffic.reader() + traffic.writer()) / ceil_div(height, cores) / 2;
   return program(machine, first_row + traffic.cycles(compute), traffic.dram_bytes());
 }
@@ -81,7 +82,8 @@ Cost reshape(const Machine& machine, const DeviceCall& call) {
   }
   // A tile is put together from half rows. One core fetches the tiles that hold them, one by one, and copies them.
   const int64_t rows = rows_in_tile(result);
-  const int64_t sources = physical_extent(x).width == physical_extent(result).width ? ceil_div(rows, rows_in_tile(x)) : rows;
+  const int64_t sources =
+      physical_extent(x).width == physical_extent(result).width ? ceil_div(rows, rows_in_tile(x)) : rows;
   const double latency = x.layout.buffer == Buffer::Dram ? machine.dram_latency_cycles : machine.l1_latency_cycles;
   return page_by_page(machine, call, sources * latency + 2 * rows * machine.segment_cycles);
 }
@@ -91,7 +93,8 @@ Cost transpose(const Machine& machine, const DeviceCall& call) {
   const int64_t last = call.in().rank() - 1;
   if (!is_tiled(call.in()) && perm[last] == last) return page_by_page(machine, call);
   if (!is_tiled(call.in())) {  // by way of tiles, whose rows are read and written one by one
-    const int64_t tiles = ceil_div(call.in().dim(-1), kTile) * ceil_div(call.out().dim(-1), kTile) * (call.in().elements() / call.in().dim(-1) / call.out().dim(-1));
+    const int64_t tiles = ceil_div(call.in().dim(-1), kTile) * ceil_div(call.out().dim(-1), kTile) *
+                          (call.in().elements() / call.in().dim(-1) / call.out().dim(-1));
     const int64_t cores = cores_for(machine, tiles);
     Traffic traffic(machine, cores);
     traffic.read(call.in(), page_count(call.in()), kBurst).write(call.out(), page_count(call.out()), kBurst);
@@ -99,7 +102,10 @@ Cost transpose(const Machine& machine, const DeviceCall& call) {
   }
   if (last < 2 || std::min(perm[last], perm[last - 1]) == last - 1) return page_by_page(machine, call);
   // Tiles are taken apart, and written half a row at a time.
-  if (perm[last] == last) return page_by_page(machine, call, 2 * std::max(rows_in_tile(call.in()), rows_in_tile(call.out())) * machine.page_cycles + machine.dram_latency_cycles);
+  if (perm[last] == last)
+    return page_by_page(machine, call,
+                        2 * std::max(rows_in_tile(call.in()), rows_in_tile(call.out())) * machine.page_cycles +
+                            machine.dram_latency_cycles);
   return page_by_page(machine, call, kTile * machine.segment_cycles);
 }
 

@@ -41,7 +41,8 @@ Attributes window_attributes(const Op& op) {
 /// Whether the images are small and lie across each other's tiles, so that a pool is cheaper than parting them.
 bool shares_tiles(Value x) {
   const int64_t count = pixels(x.shape());
-  return x.rank() == 4 && is_float(x.dtype()) && x.dim(0) > 1 && x.dim(1) % kTile == 0 && count % kTile != 0 && count > 1 && count <= 2 * kTile;
+  return x.rank() == 4 && is_float(x.dtype()) && x.dim(0) > 1 && x.dim(1) % kTile == 0 && count % kTile != 0 &&
+         count > 1 && count <= 2 * kTile;
 }
 
 class ChannelsLast {
@@ -162,7 +163,12 @@ class ChannelsLast {
     if (axes == int_range(2, x.rank()) && op.is("reduce_mean") && shares_tiles(x)) {
       const Ints size = spatial_sizes(x), ones{1, 1}, none{0, 0};
       return emit("avg_pool2d", {rows(x, x.rank())},
-                  {{"image", Ints{x.dim(0), size[0], size[1]}}, {"kernel", size}, {"strides", ones}, {"dilations", ones}, {"pads_before", none}, {"pads_after", none}});
+                  {{"image", Ints{x.dim(0), size[0], size[1]}},
+                   {"kernel", size},
+                   {"strides", ones},
+                   {"dilations", ones},
+                   {"pads_before", none},
+                   {"pads_after", none}});
     }
     if (axes == int_range(2, x.rank())) return emit(op.name(), {rows(x, x.rank(), true)}, {{"axes", Ints{2}}});
     for (int64_t& axis : axes) axis = inverse_permutation(channel_to_back(x.rank()))[axis];

@@ -1,5 +1,5 @@
-// One row of tiles times a large weight runs best on just the cores beside the DRAM banks. Those are too few for a costly
-// activation, and have no room for very many columns.
+// One row of tiles times a large weight runs best on just the cores beside the DRAM banks. Those are too few for a
+// costly activation, and have no room for very many columns.
 
 #include <algorithm>
 
@@ -51,7 +51,9 @@ void suit_one_row_layers(Module& module) {
   if (!any_op(module, is_suited)) return;
   Rules rules{{"part-activation", "linear", part_activation}};
   // A weight that a longer entry reads whole would be stored twice.
-  auto reads_whole = [](const Op& op) { return op.is("linear") && op.operand(1).dim(1) > kMostColumns && !has_one_row(op); };
+  auto reads_whole = [](const Op& op) {
+    return op.is("linear") && op.operand(1).dim(1) > kMostColumns && !has_one_row(op);
+  };
   if (!any_op(module, reads_whole)) rules.push_back({"cut-columns", "linear", cut_columns});
   for (Function& function : module.entries) rewrite(function, rules);
 }

@@ -96,7 +96,11 @@ def test_a_step_reads_its_weights_from_the_dram_banks(rows, tmp_path):
 
 
 def test_lofi_takes_the_devices_table_for_gelu(tmp_path):
-    g, x = GraphBuilder(), np.linspace(-4, 4, 128, endpoint=False, dtype=np.float32).reshape(4, 32)
-    g.output("y", g.Gelu(g.MatMul(g.input("x", TensorProto.FLOAT, [4, 32]), np.eye(32, dtype=np.float32)[::-1].copy())), [4, 32])
+    g, x = GraphBuilder(opset=20), np.linspace(-4, 4, 128, endpoint=False, dtype=np.float32).reshape(4, 32)
+    g.output(
+        "y",
+        g.Gelu(g.MatMul(g.input("x", TensorProto.FLOAT, [4, 32]), np.eye(32, dtype=np.float32)[::-1].copy())),
+        [4, 32],
+    )
     [actual] = compile_model(g.model(), tmp_path, "--fidelity=lofi", target="n150").run({"x": x})
     assert 0.015 < np.abs(actual - reference(g.model(), {"x": x})[0]).max() < 0.035  # its worst is 0.023, at 0.25
