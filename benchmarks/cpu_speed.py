@@ -43,8 +43,12 @@ def machine_limits(threads: int) -> list[float]:
     """The multiply-add peak in GFLOP/s, and the memory bandwidth in GB/s."""
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(__file__).with_name("cpu_limits.c"), Path(folder) / "limits"
-        subprocess.run(["cc", "-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", source, "-o", program], check=True)
-        return list(map(float, subprocess.check_output(program, env=os.environ | {"OMP_NUM_THREADS": str(threads)}).split()))
+        subprocess.run(
+            ["cc", "-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", source, "-o", program], check=True
+        )
+        return list(
+            map(float, subprocess.check_output(program, env=os.environ | {"OMP_NUM_THREADS": str(threads)}).split())
+        )
 
 
 def race(job: Job, tools: Tools, threads: int, args: argparse.Namespace) -> dict[str, float]:
@@ -116,7 +120,9 @@ def main() -> None:
             tools = {tool: make for tool, make in tools.items() if tool in ("Tessel", *args.peers)}
             for threads in args.threads:
                 if args.start_up:
-                    print_row([Path(name).name, threads, *start_up(Case(Path(name)), job.scratch, threads, args.rounds)])
+                    print_row(
+                        [Path(name).name, threads, *start_up(Case(Path(name)), job.scratch, threads, args.rounds)]
+                    )
                     continue
                 times = race(job, tools, threads, args)
                 ours = times.pop("Tessel")

@@ -8,8 +8,8 @@
 namespace tessel::cpu {
 namespace {
 
-/// Bounds the size of a kernel's code.
-constexpr size_t kMaxOps = 200;
+/// These bound the size of a kernel's code. What follows a product is repeated for each of its registers.
+constexpr size_t kMaxOps = 200, kMaxOpsAfterProduct = 16;
 
 /// Integer arithmetic stays with the runtime, which reports a division by zero.
 bool is_kernel_formula(const Op& op) {
@@ -50,8 +50,8 @@ Value reduce_rows(const Op& op, Value tile, int64_t width) {
 }  // namespace
 
 bool is_kernel_product(const Op& op) {
-  const bool plain_conv =
-      op.is("conv") && op.attrs.flag("channels_last") && op.attrs.integer("groups", 1) == 1 && op.operand(1).weight();
+  const bool plain_conv = op.is("conv") && op.attrs.flag("channels_last") && op.attrs.integer("groups", 1) == 1 &&
+                          op.operand(1).weight() && op.result().rank() <= 5;
   return (op.is("matmul") || op.is("linear") || plain_conv) && is_kernel_float(op.operand(0).type()) &&
          is_kernel_float(op.operand(1).type()) && is_kernel_float(op.result().type());
 }
@@ -94,11 +94,12 @@ std::optional<Chain> ChainFinder::ending_in(Op& last) const {
   const auto is_inside = [&](const Op* op) { return std::ranges::count(chain.ops, op) > 0; };
   const auto try_to_add = [&](Op& op) {
     if (&op.block() != &last.block() || constant_.contains(&op) != constant_.contains(&last) ||
-        chain.ops.size() == kMaxOps || op.results().size() != 1 ||
+        chain.ops.size() == (chain.product ? kMaxOpsAfterProduct : kMaxOps) || op.results().size() != 1 ||
         (&op != &last && !std::ranges::all_of(op.result().users(), is_inside)))
       return false;
     const bool fills_space = op.result().shape() == chain.space;
-    if (is_kernel_product(op) && fills_space && !chain.product && !chain.whole_rows) {
+    if (is_kernel_product(op) && fills_space && !chain.product && !chain.whole_rows &&
+        chain.ops.size() <= kMaxOpsAfterProduct) {
       chain.product = &op;
       return true;
     }

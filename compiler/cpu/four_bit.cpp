@@ -1,16 +1,9 @@
 #include "compiler/cpu/four_bit.h"
 
-#include <utility>
-
 #include "compiler/cpu/weights.h"
 
 namespace tessel::cpu {
 namespace {
-
-const Computation* made_by(const Weight& weight, std::string_view op) {
-  const auto* computation = std::get_if<Computation>(&weight->content);
-  return computation && computation->call.is(op) ? computation : nullptr;
-}
 
 Weight combine(std::string_view op, const Weight& a, double b) {
   return computed_weight({&op_def(op)}, {a, inline_weight(Tensor::scalar(a->type.dtype, b))});
@@ -31,24 +24,38 @@ std::optional<double> lowest_code(const Weight& codes) {
   return is_nibble ? std::optional(0) : std::nullopt;
 }
 
-/// `blocks` has three axes, of which `inner` runs through a block, and `columns` is the other end.
-std::optional<FourBitMatrix> from_blocks(const Weight& blocks, size_t inner) {
-  const Computation* scaled = made_by(blocks, "mul");
+/// The number of each block, where the model has spelled out its repetition.
+Weight before_repeating(const Weight& weight) {
+  if (const Computation* widened = made_by(weight, "cast"))
+    return lazily("cast", before_repeating(widened->operands[0]), widened->call.attrs);
+  const Computation* joined = made_by(weight, "reshape");
+  const Computation* repeated = made_by(joined ? joined->operands[0] : weight, "broadcast");
+  if (!repeated) return weight;
+  return reshaped(repeated->operands[0],
+                  padded_to_rank(repeated->operands[0]->type.shape, std::ssize(repeated->call.attrs.ints("shape"))));
+}
+
+/// `values` holds the elements of `matrix`, whose axis `depth` may be split into blocks and their rows.
+std::optional<FourBitMatrix> from_blocks(const Weight& values, const Shape& matrix, size_t depth) {
+  const Computation* scaled = made_by(values, "mul");
   if (!scaled || scaled->operands.size() != 2) return std::nullopt;
   const Computation* centred = made_by(scaled->operands[0], "sub");
   const Computation* widened = made_by(centred ? centred->operands[0] : scaled->operands[0], "cast");
-  if (!widened || widened->operands[0]->type.shape != blocks->type.shape) return std::nullopt;
+  if (!widened || widened->operands[0]->type.shape != values->type.shape) return std::nullopt;
   const std::optional<double> lowest = lowest_code(widened->operands[0]);
-  const Weight zeros = centred ? centred->operands.at(1) : inline_weight(Tensor::scalar(DType::F32, 0));
-  Shape each = blocks->type.shape;
-  const int64_t block = std::exchange(each[inner], 1);
-  if (!lowest || block % 2 != 0 || scaled->operands[1]->type.shape != each ||
+  const Weight scales = before_repeating(scaled->operands[1]);
+  const Weight zeros =
+      centred ? before_repeating(centred->operands.at(1)) : inline_weight(Tensor::scalar(DType::F32, 0));
+
+  const int64_t columns = matrix[1 - depth], count = scales->type.elements() / columns;
+  const Shape each = depth == 0 ? Shape{count, 1, columns} : Shape{columns, count, 1};
+  if (!lowest || scales->type.shape != each || matrix[depth] % (2 * count) != 0 ||
       (zeros->type.elements() > 1 && zeros->type.shape != each))
     return std::nullopt;
+  const int64_t block = matrix[depth] / count;
 
-  const int64_t count = each[inner - 1], columns = each[inner == 1 ? 2 : 0];
   const auto by_column = [&](const Weight& x, int64_t rows) {
-    return inner == 1 ? reshaped(x, {rows, columns})
+    return depth == 0 ? reshaped(x, {rows, columns})
                       : lazily("transpose", reshaped(x, {columns, rows}), {{"perm", Ints{1, 0}}});
   };
   const Weight from_zero = combine("sub", lazily("cast", widened->operands[0], {{"dtype", DType::I8}}), *lowest);
@@ -60,7 +67,7 @@ std::optional<FourBitMatrix> from_blocks(const Weight& blocks, size_t inner) {
   return FourBitMatrix{
       computed_weight({&op_def("bit_or")}, {every_other(0), combine("shift_left", every_other(1), 4)}),
       zeros->type.elements() == 1 && count * columns > 1 ? reshaped(shifted, {}) : by_column(shifted, count),
-      by_column(scaled->operands[1], count)};
+      by_column(scales, count)};
 }
 
 /// `depth` is the axis of `matrix` that a product sums over.
@@ -69,10 +76,7 @@ std::optional<FourBitMatrix> match(const Weight& matrix, size_t depth) {
   if (const Computation* turned = made_by(matrix, "transpose"))
     return match(turned->operands[0], turned->call.attrs.ints("perm")[depth]);
   const Computation* joined = made_by(matrix, "reshape");
-  if (!joined || joined->operands[0]->type.rank() != 3) return std::nullopt;
-  const Shape& blocks = joined->operands[0]->type.shape;
-  return blocks[depth] * blocks[depth + 1] == matrix->type.shape[depth] ? from_blocks(joined->operands[0], depth + 1)
-                                                                        : std::nullopt;
+  return from_blocks(joined ? joined->operands[0] : matrix, matrix->type.shape, depth);
 }
 
 }  // namespace

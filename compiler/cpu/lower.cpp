@@ -101,7 +101,8 @@ void lower(Function& function, const InstructionSet& set, const WeightPacker& pa
 }  // namespace
 
 void lower(Module& module) {
-  const std::optional<Processor> processor = find_processor(module.options.cpu);
+  const std::optional<Processor> processor =
+      module.options.weights.empty() ? find_processor(module.options.cpu) : require_processor(module.options.cpu);
   if (!processor) return;
   if (module.options.cpu.empty()) module.options.cpu = processor->set->name;
   const WeightPacker packer(module, *processor->set);

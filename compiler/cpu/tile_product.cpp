@@ -75,7 +75,6 @@ class ProductTiler {
   /// Blocks overlap where they do not divide the panels, which must waste little. None may cross from head to head.
   int64_t panels_per_task(int64_t whole, const Shape& block) const {
     // Windows are copied again for each block of columns, so there the blocks are as wide as they may be.
-
     const int64_t columns = !is_matrix(block)
                                 ? 2 * std::clamp(kPanelBytes / (4 * depth_), kMostColumns / 2, kMostColumns)
                                 : std::min(kPanelBytes / (4 * depth_), kMostColumns);

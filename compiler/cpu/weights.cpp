@@ -1,14 +1,31 @@
 #include "compiler/cpu/weights.h"
 
+#include <algorithm>
+
 #include "runtime/core/error.h"
 
 namespace tessel::cpu {
 namespace {
 
 bool is_transpose_of(const Weight& a, const Weight& b) {
-  const auto* computation = std::get_if<Computation>(&a->content);
-  return computation && computation->call.is("transpose") && computation->call.attrs.ints("perm") == Ints{1, 0} &&
-         same_weight(computation->operands[0], b);
+  const Computation* turned = made_by(a, "transpose");
+  return turned && turned->call.attrs.ints("perm") == Ints{1, 0} && same_weight(turned->operands[0], b);
+}
+
+/// The dtype that the model holds the weight's values in, before it widens and rearranges them.
+DType stored_dtype(const Weight& weight) {
+  const DType own = weight->type.dtype;
+  if (const Computation* widened = made_by(weight, "cast")) {
+    const DType from = widened->operands[0]->type.dtype;
+    return own == DType::F32 && (from == DType::F16 || from == DType::BF16) ? from : own;
+  }
+  for (const std::string_view op : {"reshape", "transpose", "slice", "gather", "concat"})
+    if (const Computation* moved = made_by(weight, op)) {
+      const DType first = stored_dtype(moved->operands[0]);
+      const auto alike = [&](const Weight& part) { return stored_dtype(part) == first; };
+      return op != "concat" || std::ranges::all_of(moved->operands, alike) ? first : own;
+    }
+  return own;
 }
 
 }  // namespace
@@ -23,7 +40,8 @@ WeightPacker::WeightPacker(const Module& module, const InstructionSet& set)
 }
 
 Weight WeightPacker::pack(Weight matrices) const {
-  if (to_bf16_ && matrices->type.dtype == DType::F32) matrices = lazily("cast", matrices, {{"dtype", DType::BF16}});
+  const DType stored = stored_dtype(matrices), dtype = to_bf16_ && stored == DType::F32 ? DType::BF16 : stored;
+  if (dtype != matrices->type.dtype) matrices = lazily("cast", matrices, {{"dtype", dtype}});
   return in_panels(std::move(matrices));
 }
 
@@ -43,6 +61,13 @@ Weight WeightPacker::tied_to(const Weight& table) const {
   for (const Weight& matrix : matrices_)
     if (is_transpose_of(matrix, table) || is_transpose_of(table, matrix)) return matrix;
   return nullptr;
+}
+
+const Computation* made_by(const Weight& weight, std::string_view op) {
+  const auto* computation = std::get_if<Computation>(&weight->content);
+  return computation && computation->call.is(op) && (op == "cast" || !computation->call.attrs.has("dtype"))
+             ? computation
+             : nullptr;
 }
 
 Weight lazily(std::string_view op, const Weight& weight, Attributes attrs) {

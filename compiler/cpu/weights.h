@@ -14,7 +14,7 @@ class WeightPacker {
   /// The columns that the registers hold at once.
   int64_t panel() const { return panel_; }
   bool narrows() const { return to_bf16_; }
-  /// `[..., K, N]` as `[..., panels, K, panel]`, padded with zeros, in the dtype that the options ask for.
+  /// `[..., K, N]` as `[..., panels, K, panel]`, padded with zeros, as narrow as the model or the options have it.
   Weight pack(Weight matrices) const;
   /// The same in their own dtype.
   Weight in_panels(Weight matrices) const;
@@ -27,6 +27,8 @@ class WeightPacker {
   std::vector<Weight> matrices_;
 };
 
+/// Null unless the weight is the result of this op.
+const Computation* made_by(const Weight& weight, std::string_view op);
 /// An op on one weight, which the writer evaluates.
 Weight lazily(std::string_view op, const Weight& weight, Attributes attrs);
 

@@ -39,7 +39,9 @@ def random_case(rng):
     shapes = {"q": (heads, queries, size), "k": (kv_heads, keys, size), "v": (kv_heads, keys, width)}
     x = {name: normal(batch, *shape).astype(dtype) for name, shape in shapes.items()}
     attributes = {"scale": pick(0.2, -0.3), "zero_dead_rows": pick(0, 1)}
-    attributes |= pick({}, {"band_high": 0}, {"band_high": keys - queries}, {"band_low": -150, "band_high": 3}, {"band_low": 5})
+    attributes |= pick(
+        {}, {"band_high": 0}, {"band_high": keys - queries}, {"band_low": -150, "band_high": 3}, {"band_low": 5}
+    )
 
     key = np.arange(keys).reshape(1, 1, 1, keys)
     first, end = np.sort(rng.integers(0, keys + 1, (2, batch, 1, 1, 1)), 0)

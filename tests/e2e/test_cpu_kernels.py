@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from graph_builder import GraphBuilder
 from harness import MODELS, TesselError, compile_model, reference, relative_error, tessel
-from onnx import helper
+from onnx import TensorProto, helper
 
 
 def normal(*shape):
@@ -93,7 +93,7 @@ def test_a_tied_table_is_stored_once(flags, width, tolerance, tmp_path):
 
 @pytest.mark.parametrize(("rows", "zero_points"), [(1, False), (3, True), (40, True)])
 def test_four_bit_weights_stay_narrow(rows, zero_points, rng, tmp_path):
-    depth, columns = 1024, 500
+    depth, columns = 1024, 1020
     operands = [rng.integers(0, 256, (columns, depth // 32, 16), np.uint8), normal(columns, depth // 32)]
     operands += [rng.integers(0, 256, (columns, depth // 64), np.uint8)] * zero_points
     model, inputs = build(
@@ -103,6 +103,26 @@ def test_four_bit_weights_stay_narrow(rows, zero_points, rng, tmp_path):
     program = compile_model(model, tmp_path)
     assert error_of(program, model, inputs) < 1e-5
     assert program.path.stat().st_size < 0.8 * depth * columns
+
+
+@pytest.mark.parametrize(("stored", "width"), [("int4", 0.7), ("int4 with zeros", 0.8), ("f16", 2.1)])
+def test_widened_projections_stay_narrow(stored, width, rng, tmp_path):
+    def weight(g):
+        if stored == "f16":
+            return g.Cast(rng.standard_normal((512, 512)).astype(np.float16) / np.float16(9), to=TensorProto.FLOAT)
+        codes = rng.integers(-8, 8, (512, 512)).astype(helper.tensor_dtype_to_np_dtype(TensorProto.INT4))
+        zeros = [codes[:8]] * ("zeros" in stored)
+        return g.DequantizeLinear(codes, normal(8, 512) / 20, *zeros, axis=0, block_size=64)
+
+    def formula(g, x):
+        q, k, v = (g.Transpose(g.Reshape(g.MatMul(x, weight(g)), [1, 9, 8, 64]), perm=[0, 2, 1, 3]) for _ in range(3))
+        return g.MatMul(g.Softmax(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2]))), v)
+
+    model, inputs = build(formula, x=normal(1, 9, 512) / 4)
+    model.opset_import[0].version, model.ir_version = 21, 10
+    program = compile_model(model, tmp_path)
+    assert error_of(program, model, inputs) < 1e-5
+    assert program.path.stat().st_size < 3 * 512 * 512 * width
 
 
 @pytest.mark.parametrize(("cpu", "instruction"), [("haswell", "%ymm"), ("znver4", "%zmm"), ("neoverse-n1", "fmla")])

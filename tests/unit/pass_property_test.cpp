@@ -14,6 +14,10 @@
 namespace tessel {
 namespace {
 
+/// Generating machine code takes most of the time, so by default only the first graphs run it.
+const char* const kCompiledGraphs = std::getenv("TESSEL_COMPILED_GRAPHS");
+const unsigned kCompiledSeeds = kCompiledGraphs ? std::stoi(kCompiledGraphs) : 250;
+
 std::vector<double> results(const Module& module, const Tensors& inputs) {
   NamedTensors named;
   for (size_t i = 0; i < inputs.size(); ++i) named[module.entries[0].input_names[i]] = inputs[i];
@@ -48,6 +52,7 @@ void check_every_stage(const std::string& target, unsigned seeds, double lowered
       EXPECT_EQ(print_module(reread), text);
       // Code that a stage has left as it was is not compiled again.
       if (const std::string code = text.substr(text.find('\n')); std::exchange(checked, code) == code) return;
+      if (module.options.targets_cpu() && module.stage == "lower" && seed >= kCompiledSeeds) return;
       const bool lowered = stage_number(module.stage) >= stage_number("lower");
       EXPECT_LE(error(results(reread, graph.inputs), expected), lowered ? lowered_tolerance : 1e-5) << text;
     }));
