@@ -10,6 +10,7 @@ namespace {
 constexpr size_t kMask = 3;
 constexpr size_t kSink = 6;
 constexpr size_t kPosition = 7;
+constexpr size_t kDecodeSink = 4;
 constexpr size_t kDecodePositions = 5;
 
 std::string_view attention_fault(const DeviceCall& call, const TensorType* position) {
@@ -76,6 +77,7 @@ Verdict sdpa_decode(const DeviceCall& call) {
   if (const Layout& q = call.in().layout;
       q.buffer == Buffer::L1 && (q.sharding != Sharding::Height || q.cores != batch))
     return refuse("Q lies in DRAM, or in one height shard for each batch entry");
+  if (call.operand(kDecodeSink) && call.in(kDecodeSink).dtype != DType::BF16) return refuse("the sink is bf16");
   if (kv_heads > 1 && call.in().dtype != DType::BF16) return refuse("grouped heads need a bf16 Q");
   const int64_t chunk = call.config.fields.integer("k_chunk_size", std::min<int64_t>(keys & -keys, 512));
   if (chunk < kTile || !std::has_single_bit<uint64_t>(chunk) || keys % chunk != 0)

@@ -113,6 +113,7 @@ Verdict conv(const DeviceCall& call) {
 }
 
 Verdict pool(const DeviceCall& call) {
+  if (!is_activation(call.in())) return refuse("a pool takes bf16 or bfp8");
   if (all_in_dram(call)) return needs_all_l1(call);
   if (const auto fault = shard_fault(call, call.in().layout.grid.x); !fault.empty()) return refuse(fault);
   if (call.in().dim(-1) % kTile != 0) return refuse("a sharded pool's channels fill whole tiles");
