@@ -19,7 +19,7 @@ INTRODUCTION = """# Operators
 
 `python tests/e2e/operator_page.py` generates this page by asking the compiler. Each op is imported with its meaning
 in the model's opset, from 7 to 29, and runs on the `cpu` target. The groups say where one sample of the op runs when
-compiled for an n150. Other dtypes and attributes may differ: `tessel compile --remarks` names each op that runs on the
+compiled for an n150. Other dtypes, attributes and neighbours may differ: `--remarks` names each op that runs on the
 host, and why. [importing.md](importing.md) lists the forms that are refused.
 """
 DEVICE, PARTLY, HOST, NOWHERE, OTHER, UNSUPPORTED = GROUPS = (

@@ -1,10 +1,12 @@
 """Single ops against ONNX Runtime: its own ops, older opsets, and what ONNX's node tests leave out."""
 
+import math
+
 import numpy as np
 import pytest
 from harness import compile_model, reference, relative_error
 from onnx.reference import ReferenceEvaluator
-from ort_samples import ORT_SAMPLES
+from ort_samples import ORT_SAMPLES, ort
 from small_models import codes, node, real, stored
 
 
@@ -109,3 +111,20 @@ def test_a_pool_that_the_device_lacks_counts_its_padding(ceil_mode, tmp_path):
     sample = node("AveragePool", real(1, 2, 7, 7), count_include_pad=1, **window)
     (actual,) = compile_model(sample.model, tmp_path, target="n150").run(sample.inputs)
     assert relative_error(actual, reference(sample.model, sample.inputs)[0]) < 1e-2
+
+
+def test_ops_that_onnx_runtime_has_only_for_gpus(tmp_path):
+    x, bias, skip, scale = real(2, 3, 3, 8), real(8), real(2, 3, 3, 8), real(8)
+    left, right = np.split(x + bias, 2, axis=-1)
+    groups = x.reshape(2, 9, 2, 4)
+    normal = (groups - groups.mean((1, 3), keepdims=True)) / np.sqrt(groups.var((1, 3), keepdims=True) + 1e-5)
+    powers = np.exp(x + bias)
+    formulas = [
+        (ort("BiasAdd", x, bias, skip), x + bias + skip),
+        (ort("BiasSplitGelu", x, bias), left * right * (1 + np.vectorize(math.erf)(right / 2**0.5)) / 2),
+        (ort("BiasSoftmax", x, bias, axis=3, is_inner_broadcast=0), powers / powers.sum(-1, keepdims=True)),
+        (ort("GroupNorm", x, scale, bias, groups=2, activation=0), normal.reshape(x.shape) * scale + bias),
+    ]
+    for sample, expected in formulas:
+        (actual,) = compile_model(sample.model, tmp_path).run(sample.inputs)
+        assert relative_error(actual, expected.astype(np.float32)) < 1e-5, sample.op
