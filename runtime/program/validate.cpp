@@ -5,9 +5,9 @@
 
 #include "runtime/core/error.h"
 #include "runtime/core/instruction_set.h"
-#include "runtime/program/launcher.h"
-#include "runtime/ops/describe.h"
 #include "runtime/device/device.h"
+#include "runtime/ops/describe.h"
+#include "runtime/program/launcher.h"
 
 namespace tessel {
 namespace {
@@ -29,6 +29,7 @@ class EntryValidator {
     for (ValueId id = 0; id < std::ssize(entry_.values); ++id) {
       const ValueInfo& value = entry_.values[id];
       require(is_size(value.address.value_or(0)), "value {} has an impossible address", id);
+      check_layout(value.type.layout);
       if (!value.weight) continue;
       require(std::cmp_less(static_cast<uint32_t>(*value.weight), program_.weights.size()), "weight {} does not exist",
               *value.weight);
@@ -41,6 +42,13 @@ class EntryValidator {
   enum class Status : uint8_t { Undefined, Visible, OutOfScope };
 
   static bool is_size(int64_t bytes) { return bytes >= 0 && bytes <= kMaxElements; }
+
+  void check_layout(const Layout& layout) const {
+    require(!layout.on_device() || !program_.device.empty(), "a value is on a device, but the program names none");
+    const bool has_shards =
+        layout.shard[0] > 0 && layout.shard[1] > 0 && layout.cores > 0 && layout.cores <= layout.grid.cores();
+    require(!layout.sharded() || has_shards, "a value has impossible shards");
+  }
 
   Status& status(ValueId id) {
     require(id >= 0 && id < std::ssize(status_), "value {} does not exist", id);
@@ -85,12 +93,13 @@ class EntryValidator {
     if (op.is("store_state")) require_type(*operands[0], state_of(op).type);
     for (size_t i = 0; i < results.size(); ++i) require_type(define(op.results[i]), results[i]);
     for (ValueId id : op.frees) use(id);
-if (op.is("kernel")) check_kernel(op);
+    if (op.is("kernel")) check_kernel(op);
   }
 
   void check_kernel(const Instruction& op) const {
     require(find_instruction_set(program_.machine_code.instruction_set) != nullptr, "its instruction set is unknown");
-    require(op.attrs.integer("checksum") == kernel_checksum(op, entry_, code_hash_), "it does not match its machine code");
+    require(op.attrs.integer("checksum") == kernel_checksum(op, entry_, code_hash_),
+            "it does not match its machine code");
   }
 
   void check_loop(const Instruction& loop, const Types& carried) {
@@ -112,7 +121,7 @@ if (op.is("kernel")) check_kernel(op);
 
   const Program& program_;
   const Entry& entry_;
-const uint64_t code_hash_ = hash_of(program_.machine_code);
+  const uint64_t code_hash_ = hash_of(program_.machine_code);
   std::vector<Status> status_;
 };
 

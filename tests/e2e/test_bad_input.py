@@ -158,6 +158,14 @@ def test_bad_program(damage, cause, lookup):
     assert_not_run(lookup, cause)
 
 
+def test_device_program_that_names_no_device(tmp_path):
+    path = compile_model(linear(), tmp_path, target="n150").path
+    program = path.read_bytes()
+    description = program.rindex(b"{", 0, program.index(b'"name"'))
+    path.write_bytes(program[: description - 4] + bytes(5) + program[description + 1 :])
+    assert_refused(tmp_path, "names none", "inspect", path, "--json")
+
+
 @pytest.mark.parametrize(("disposition", "fails"), [(signal.SIG_IGN, True), (signal.SIG_DFL, False)])
 def test_a_write_that_fails_or_is_killed_leaves_the_old_program(disposition, fails, tmp_path):
     """A limit on the size of files stands in for a full disk, or else raises a signal in the middle of the write."""
