@@ -121,7 +121,10 @@ class Launch:
     def check_scratch(self, model: Any) -> None:
         """Only a capture that dispatches nothing lists every circular buffer, and only of programs not yet cached."""
         for name in self.module.ENTRIES:
-            for number, trace in self.captured(model, name, dispatch=False).items():
+            state = dict(model.card.state)  # such a capture would not free what the entry replaces
+            traces = self.captured(model, name, dispatch=False)
+            model.card.state = state
+            for number, trace in traces.items():
                 op = self.ops[name].get(number, {"on": "host"})
                 if op["on"] == "host" or op["op"] == "for":
                     continue
