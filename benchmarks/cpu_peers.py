@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.version_converter
 import project_paths  # noqa: F401
 from harness import Tensors, compile_model, onnxruntime, shape_flags, tessel, write_tensors
 
@@ -85,10 +86,16 @@ def iree_runner(job: Job, threads: int) -> Runner:
             for dim, size in zip(given.type.tensor_type.shape.dim, job.inputs[given.name].shape, strict=True):
                 dim.dim_value = size
         model.graph.name = "main"
+        if model.opset_import[0].version < 17:  # IREE knows only the newer spellings of ops
+            model = onnx.version_converter.convert_version(model, 17)
+        del model.graph.value_info[:]
+        for result in model.graph.output:
+            result.type.tensor_type.ClearField("shape")
         fixed, text = job.scratch / "fixed.onnx", job.scratch / "model.mlir"
-        onnx.save(model, fixed)
+        onnx.save(onnx.shape_inference.infer_shapes(model, data_prop=True), fixed)
         subprocess.run([sys.executable, "-m", "iree.compiler.tools.import_onnx", fixed, "-o", text], check=True)
         flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
+        flags.append("--iree-llvmcpu-stack-allocation-limit=131072")  # MiniLM exceeds the default
         iree.compiler.compile_file(str(text), target_backends=["llvm-cpu"], extra_args=flags, output_file=str(binary))
     iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
     device = iree.runtime.get_device("local-task" if threads > 1 else "local-sync", cache=False)

@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import onnx
 from case_folder import Case
 from cpu_attention import Attention
@@ -28,7 +29,7 @@ Tools = dict[str, Callable[[Job, int], Runner]]
 
 # What a user of ONNX Runtime waits for, counted from after Python has started and read the inputs.
 FIRST_RESULT = """
-import json, sys, time, numpy
+import sys, time, numpy
 inputs = dict(numpy.load(sys.argv[2]))
 start = time.perf_counter()
 import onnxruntime
@@ -70,8 +71,6 @@ def seconds_of(action: Callable[[], object]) -> float:
 
 def start_up(case: Case, scratch: Path, threads: int, rounds: int) -> list[float]:
     """Milliseconds to compile, and then from the start of a process to its first result for each of the two."""
-    import numpy as np
-
     np.savez(scratch / "inputs.npz", **case.inputs())  # type: ignore[arg-type]
     flags = shape_flags(case.inputs())
     compiling = min(seconds_of(lambda: compile_model(case.model, scratch, *flags)) for _ in range(rounds))
