@@ -31,7 +31,6 @@ void compile(const CompileArgs& args) {
   const std::string& path = args.model.path;
   const std::string last = last_stage(args);
   const std::string output = args.output.empty() ? fs::path(path).stem().string() + ".tsl" : args.output;
-  refuse_to_replace(path, output);
 
   // Weights stream through buffers that would otherwise go back to the system, and be faulted in again, each time.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
@@ -45,6 +44,7 @@ void compile(const CompileArgs& args) {
   };
 
   Module module = read_module(args.model);
+  for (const std::string& input : files_behind(args.model, module)) refuse_to_replace(input, output);
   Remarks remarks;
   auto after_stage = [&] {
     const int64_t number = stage_number(module.stage);
@@ -76,8 +76,8 @@ void compile(const CompileArgs& args) {
       return;
     }
     const Assembly assembly = assemble(module);
-if (!assembly.program.machine_code.bytes.empty()) report_time("generate");
-stopwatch = {};
+    if (!assembly.program.machine_code.bytes.empty()) report_time("generate");
+    stopwatch = {};
     write_program(assembly, output, [&](double share) { progress.show(fmt::format("write {:.0f}%", 100 * share)); });
     report_time("write");
     fmt::print("{}wrote {}\n", summarize(assembly.program), output);

@@ -131,8 +131,8 @@ void apply_options(const ModelArgs& args, Module& module) {
     set(options.device, {description}, "--target", "lower");
   }
   if (args.cpu && !options.targets_cpu()) throw UsageError("--cpu needs --target cpu");
-set(options.cpu, args.cpu, "--cpu", "lower");
-set(options.weights, args.weights, "--weights", "lower");
+  set(options.cpu, args.cpu, "--cpu", "lower");
+  set(options.weights, args.weights, "--weights", "lower");
   set(options.activations, args.activations, "--activations", "lower");
   set(options.fidelity, args.fidelity, "--fidelity", "lower");
   set(options.layout_policy, args.layout_policy, "--layout-policy", "layout");
@@ -198,6 +198,23 @@ Module read_module(const ModelArgs& args) {
     apply_options(args, module);
     return module;
   });
+}
+
+std::set<std::string> files_behind(const ModelArgs& args, const Module& module) {
+  std::set<std::string> files{args.path, args.target.value_or(""), args.override_file.value_or("")};
+  for (const std::string& text : args.bindings) files.insert(split_assignment("--bind", text).second);
+  std::vector<Weight> pending;
+  for (const Function& entry : module.entries)
+    for (const Op* op : entry.all_ops()) pending.push_back(op->weight);
+  while (!pending.empty()) {
+    const Weight weight = std::move(pending.back());
+    pending.pop_back();
+    if (!weight) continue;
+    if (const auto* range = std::get_if<FileRange>(&weight->content)) files.insert(range->file->path());
+    if (const auto* computation = std::get_if<Computation>(&weight->content))
+      pending.insert(pending.end(), computation->operands.begin(), computation->operands.end());
+  }
+  return files;
 }
 
 std::shared_ptr<const Program> read_program(const std::string& path) {

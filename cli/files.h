@@ -2,6 +2,8 @@
 
 // Reading the files that commands name.
 
+#include <set>
+
 #include "cli/commands.h"
 #include "compiler/pipeline.h"
 #include "runtime/core/error.h"
@@ -21,6 +23,9 @@ decltype(auto) in_file(const std::string& path, Body&& body) {
 
 /// Imports an ONNX model or parses an `.ir` file, and applies the options.
 Module read_module(const ModelArgs& args);
+
+/// Every file that the module was made from.
+std::set<std::string> files_behind(const ModelArgs& args, const Module& module);
 
 std::shared_ptr<const Program> read_program(const std::string& path);
 

@@ -21,10 +21,11 @@ void generate(const GenerateArgs& args) {
   Tensors logits;
   std::vector<double> times;
   // One text is streamed. Those of a batch would mingle, so they wait for the end.
-  const auto finish_lines = [&] {
+  const auto finish = [&] {
     for (const Ints& text : texts)
       if (!text.empty()) fmt::print("{}\n", fmt::join(texts.size() > 1 ? text : Ints(), " "));
     std::fflush(stdout);
+    if (!logits.empty()) write_file(args.logits, encode_npy(evaluate({&op_def("concat"), {{"axis", 0}}}, logits)[0]));
   };
   try {
     in_file(args.program, [&] {
@@ -47,12 +48,11 @@ void generate(const GenerateArgs& args) {
       }
     });
   } catch (...) {
-    finish_lines();
+    finish();
     throw;
   }
-  finish_lines();
+  finish();
 
-  if (!logits.empty()) write_file(args.logits, encode_npy(evaluate({&op_def("concat"), {{"axis", 0}}}, logits)[0]));
   if (args.timing && times.size() > 1) {
     std::sort(times.begin() + 1, times.end());
     fmt::print(stderr, "prompt {:.3f} ms, then a median of {:.3f} ms a token\n", times[0],

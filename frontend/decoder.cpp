@@ -69,8 +69,9 @@ std::vector<Input> find_roles(const Graph& graph, const ImportOptions& options) 
       std::ranges::count(inputs, Role::Past, &Input::role) > 0,
       "--kv-cache needs a decoder that takes past keys and values, and this model takes none; export it with a past");
   require(tokens.has_value(), "--kv-cache needs an input of token ids, as [batch, length]");
-  require(!tokens->shape->back().size, "--kv-cache needs any number of tokens, but {} is {}", quote(tokens->name),
-          declared_type(*tokens));
+  require(!tokens->shape->back().size,
+          "--kv-cache needs any number of tokens, but {} is {}; use the merged decoder, or export with an open length",
+          quote(tokens->name), declared_type(*tokens));
   return inputs;
 }
 
@@ -98,8 +99,10 @@ ImportOptions step_options(const std::vector<Input>& inputs, ImportOptions optio
                   quote(port.name), shell_flag("--dim", declared[axis].name, "N"));
           shape[axis] = *size_of(declared[axis]);
         }
-        shape[2] = size_of(declared[2]).value_or(past);
-        require(shape[2] == past || shape[2] >= past + tokens, "{} holds only {} tokens", quote(port.name), shape[2]);
+        require(!given.contains(declared[2].name), "--kv-cache chooses the lengths itself; leave out --dim {}",
+                declared[2].name);
+        shape[2] = declared[2].size.value_or(past);
+        require(!declared[2].size || shape[2] >= past + tokens, "{} holds only {} tokens", quote(port.name), shape[2]);
         options.input_shapes[port.name] = shape;
         break;
       case Role::Mask:

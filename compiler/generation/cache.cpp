@@ -152,14 +152,14 @@ class CacheRewriter::Copy {
     // A bias that varies by query has been folded with the mask, and counts only within the band.
     const Value seen =
         emit("less_equal", {iota(bias, bias.dim(3)), reshape(iota(bias, rows) + (keys - rows), {rows, 1})});
-    const auto within_band = [&](Value x) {
-      return read_weight(constants_.find(where(seen, x, scalar_like(x, 0)))).reals();
+    const auto equals = [&](Value other) {
+      const Value differs = emit("and", {seen, emit("not_equal", {bias, other})});
+      return std::ranges::max(read_weight(constants_.find(differs)).ints()) == 0;
     };
-    const std::vector<double> values = within_band(bias);
-    if (std::ranges::all_of(values, [](double x) { return x == 0; })) return {};
+    if (equals(scalar_like(bias, 0))) return {};
     Weight& full = shared_.blocks_[block_].key_bias;
     if (keys == shared_.capacity_) full = constants_.find(slice(bias, 2, rows - 1, 1));
-    if (!full || bias.dim(3) != keys || values != within_band(slice(builder_.constant(full), 3, 0, keys))) refuse();
+    if (!full || bias.dim(3) != keys || !equals(slice(builder_.constant(full), 3, 0, keys))) refuse();
     return builder_.constant(full);
   }
 

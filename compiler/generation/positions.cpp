@@ -11,6 +11,9 @@
 namespace tessel {
 namespace {
 
+/// The most indices for each token that a lookup of positions has.
+constexpr int64_t kWidestLookup = 256;
+
 struct Use {
   Op* op = nullptr;
   size_t index = 0;
@@ -18,21 +21,28 @@ struct Use {
   Value value() const { return op->operand(index); }
 };
 
-/// Such a lookup stays in the graph, as a table of its results would be a second copy of the model's own.
-bool reads_stored_table(const Op& op, int64_t batch) {
-  const Weight table = op.is("gather") ? op.operand(0).weight() : nullptr;
-  return table && !std::holds_alternative<Tensor>(table->content) && op.operand(1).rank() == 2 &&
-         op.operand(1).dim(0) == batch;
+std::string node_of(const Op& op) { return op.sources.empty() ? "" : op.sources.front(); }
+
+/// The nodes that look positions up in a table of the model's own. They stay in the graph, as a table of their results
+/// would be a second copy.
+std::set<std::string> stored_lookups(const Function& function) {
+  std::set<std::string> nodes;
+  for (const Op* op : function.body().ops()) {
+    const Weight table = op->is("gather") ? op->operand(0).weight() : nullptr;
+    if (table && !std::holds_alternative<Tensor>(table->content) && op->operand(1).rank() == 2 &&
+        op->operand(1).dim(0) == token_input(function).dim(0))
+      nodes.insert(node_of(*op));
+  }
+  return nodes;
 }
 
 /// The places where what depends on an input meets what does not.
-std::map<UseKey, Use> constant_uses(const Function& function) {
+std::map<UseKey, Use> constant_uses(const Function& function, const std::set<std::string>& lookups) {
   const Values& inputs = function.body().arguments();
-  const int64_t batch = token_input(function).dim(0);
   std::unordered_set<Value> varying(inputs.begin(), inputs.end());
   std::map<UseKey, Use> uses;
   for (Op* op : function.body().ops()) {
-    if (!reads_stored_table(*op, batch) &&
+    if (!(op->is("gather") && lookups.contains(node_of(*op))) &&
         std::ranges::none_of(op->operands(), [&](Value x) { return varying.contains(x); }))
       continue;
     varying.insert(op->results().begin(), op->results().end());
@@ -40,7 +50,7 @@ std::map<UseKey, Use> constant_uses(const Function& function) {
     if (op->is("sdpa") || op->is("update_slice")) continue;
     for (size_t i = 0; i < op->operands().size(); ++i) {
       if (!op->operand(i) || varying.contains(op->operand(i))) continue;
-      UseKey key{op->sources.empty() ? "" : op->sources.front(), op->name(), i, 0};
+      UseKey key{node_of(*op), op->name(), i, 0};
       while (!uses.emplace(key, Use{op, i}).second) ++std::get<int>(key);
     }
   }
@@ -79,10 +89,11 @@ Positions::Positions(const DecoderImport& import, int64_t capacity) {
   // In the second, a token axis is two shorter and a key axis one.
   Module whole = import(0, capacity), shorter = import(1, capacity - 2);
   Function& text = whole.entries.front();
-  const std::map<UseKey, Use> others = constant_uses(shorter.entries.front());
+  stored_lookups_ = stored_lookups(shorter.entries.front());
+  const auto others = constant_uses(shorter.entries.front(), stored_lookups_);
   ConstantFinder constants, other_constants;
   std::unordered_map<Value, std::shared_ptr<const Table>> made;
-  const auto uses = constant_uses(text);
+  const auto uses = constant_uses(text, stored_lookups_);
   const Builder builder(text.body());
   for (const auto& [key, use] : uses) {
     const auto other = others.find(key);
@@ -116,7 +127,7 @@ Positions::Table Positions::make_table(Value whole, int64_t axis, int64_t batch,
 }
 
 void Positions::look_up_at_run_time(Function& step, int64_t past, int64_t tokens) {
-  const auto uses = constant_uses(step);
+  const auto uses = constant_uses(step, stored_lookups_);
   const int64_t batch = token_input(step).dim(0);
   const bool by_row = tokens == 1 && batch > 1;
   const Value position = step.add_input("position", {DType::I64, tokens == 1 ? Shape{batch} : Shape{}});
@@ -157,9 +168,9 @@ void Positions::look_up_at_run_time(Function& step, int64_t past, int64_t tokens
 
 void check_table_lookups(const Function& function) {
   ConstantFinder constants;
-  const int64_t most = token_input(function).elements();
+  const int64_t most = kWidestLookup * token_input(function).elements();
   for (const Op* op : function.body().ops()) {
-    const bool is_lookup = op->is("gather") && op->operand(0).weight() && op->operand(1).elements() <= most;
+    const bool is_lookup = (op->is("gather") || op->is("gather_elements")) && op->operand(1).elements() <= most;
     const Weight indices = is_lookup ? constants.find(op->operand(1)) : nullptr;
     if (!indices || indices->type.elements() == 0) continue;
     const int64_t rows = op->operand(0).dim(op->attrs.integer("axis"));

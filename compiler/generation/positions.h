@@ -5,6 +5,7 @@
 // rows.
 
 #include <map>
+#include <set>
 
 #include "compiler/generation/generation.h"
 #include "compiler/ir/constants.h"
@@ -32,10 +33,11 @@ class Positions {
 
   static Table make_table(Value whole, int64_t axis, int64_t batch, ConstantFinder& constants);
 
+  std::set<std::string> stored_lookups_;
   std::map<UseKey, std::shared_ptr<const Table>> tables_;
 };
 
-/// Fails if a constant index is beyond the stored table that it is looked up in.
+/// Fails if a constant index is beyond the table that it is looked up in.
 void check_table_lookups(const Function& function);
 
 }  // namespace tessel

@@ -1,5 +1,8 @@
 #include "compiler/lower/device_forms.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "compiler/ops/build.h"
 
 namespace tessel {
@@ -25,6 +28,32 @@ bool depends_on_integer_width(const Op& op) {
   return is_any(op, {"add", "sub", "mul", "neg", "abs", "bit_not", "shift_left", "reduce_sum", "cumsum"});
 }
 
+double largest_magnitude(const Weight& weight) {
+  double largest = 0;
+  for (const double value : read_weight(weight).reals()) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+/// Whether a 64-bit integer comes from a constant beyond i32, or from the large factors and shifts of a hash.
+bool may_exceed_i32(Value value, int depth = 6) {
+  constexpr double kLargeFactor = 1 << 16;
+  const Op* op = value && is_integer(value.dtype()) && element_bytes(value.dtype()) == 8 ? value.op() : nullptr;
+  if (!op || depth == 0) return false;
+  if (op->weight) return largest_magnitude(op->weight) > INT32_MAX;
+  const auto is_large = [](Value x) { return x.weight() && largest_magnitude(x.weight()) >= kLargeFactor; };
+  if (op->is("shift_left") || (op->is("mul") && std::ranges::any_of(op->operands(), is_large))) return true;
+  if (is_any(*op, {"mod", "fmod"})) return may_exceed_i32(op->operand(1), depth - 1);
+  // The bounds of a clamp are often the limits of the type, which saturate harmlessly.
+  const bool clamps = is_any(*op, {"minimum", "maximum"});
+  return std::ranges::any_of(op->operands(),
+                             [&](Value x) { return !(clamps && x.weight()) && may_exceed_i32(x, depth - 1); });
+}
+
+bool needs_64_bits(const Op& op) {
+  const auto computed_wide = [](Value x) { return x && !x.weight() && may_exceed_i32(x); };
+  return std::ranges::any_of(op.operands(), computed_wide) || std::ranges::any_of(op.results(), computed_wide);
+}
+
 }  // namespace
 
 Value pad_to(Value x, int64_t axis, int64_t size, double value) { return pad(x, axis, 0, size - x.dim(axis), value); }
@@ -42,7 +71,7 @@ std::string_view why_no_device_form(const Op& op) {
       if (value && value.rank() > kMaxDeviceRank) return "a tensor has more than 8 axes";
     }
   if (!is_float(op.operand(0).dtype()) && !takes_integers(op)) return "TTNN has it only for floats";
-  if (depends_on_integer_width(op)) return "the device has no integers of that width";
+  if (depends_on_integer_width(op) || needs_64_bits(op)) return "the device has no integers of that width";
   return {};
 }
 

@@ -92,7 +92,8 @@ std::unordered_set<Value> find_exact_floats(const Block& block) {
   const std::vector<Op*> ops = block.ops();
   std::unordered_set<Value> wanted;
   for (const Op* op : ops | std::views::reverse)
-    if (can_keep_f32(*op) && (magnifies_rounding(*op) || wanted.contains(op->result())))
+    if (is_any(*op, {"argmax", "argmin", "topk"}) ||
+        (can_keep_f32(*op) && (magnifies_rounding(*op) || wanted.contains(op->result()))))
       wanted.insert(op->operands().begin(), op->operands().end());
 
   std::unordered_set<Value> exact;

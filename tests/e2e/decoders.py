@@ -61,6 +61,11 @@ class Decoder(Network):
     def rotated(self, x):
         if self.traits & {"learned", "alibi"}:
             return x
+        if "sliced_tables" in self.traits:
+            end = self.Unsqueeze(self.total, [0])
+            tables = (np.tile(function(ANGLES), 2).astype("f") for function in (np.cos, np.sin))
+            rows = (self.Gather(self.Slice(table, [0], end), self.ids) for table in tables)
+            return self.rotate(x, *(self.Unsqueeze(row, [1]) for row in rows))
         angles = self.Mul(self.Cast(self.Unsqueeze(self.ids, [1, 3]), to=FLOAT), np.tile(FREQUENCIES, 2).astype("f"))
         if "stretching" in self.traits:
             angles = self.Div(angles, self.Cast(self.Max(self.total, 16), to=FLOAT))

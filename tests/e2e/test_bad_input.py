@@ -6,6 +6,7 @@ import struct
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from harness import MODELS, TESSEL, compile_model, tessel
 from small_models import parse
@@ -181,3 +182,13 @@ def test_a_write_that_fails_or_is_killed_leaves_the_old_program(disposition, fai
     done = subprocess.run(command, preexec_fn=limit_files, capture_output=True, text=True)
     assert done.returncode == (1 if fails else -signal.SIGXFSZ) and ("cannot write" in done.stderr) == fails
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("victim", ["model.onnx", "weights.bin"])
+def test_output_never_replaces_a_file_of_the_model(victim, tmp_path):
+    model = onnx.load(MODELS / "convnet.onnx")
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="weights.bin")
+    before = (tmp_path / victim).read_bytes()
+    done = tessel("compile", tmp_path / "model.onnx", "--dim", "batch=1", "-o", tmp_path / victim, status=2)
+    assert "would replace" in done.stderr
+    assert (tmp_path / victim).read_bytes() == before

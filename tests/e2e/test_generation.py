@@ -53,8 +53,10 @@ def test_cache_fills_to_the_last_token(capacity, chunk, target, tmp_path, rng):
     assert "the cache is full" in done.stderr
 
 
-def test_cache_ends_with_the_models_positions(tmp_path):
-    _, program = build("learned", tmp_path, capacity=4096)
+@pytest.mark.parametrize("traits", ["learned", "position_ids sliced_tables"])
+def test_cache_ends_with_the_models_positions(traits, tmp_path, rng):
+    model, program = build(traits, tmp_path, capacity=4096)
+    check(model, program, [rng.integers(100, size=POSITIONS - 2).tolist()], 3)
     assert json.loads(tessel("inspect", program.path, "--json").stdout)["kv_cache"] == POSITIONS
 
 

@@ -66,11 +66,11 @@ class Curve {
         operands.push_back(values.contains(operand) ? values[operand] : read_weight(operand.weight()).to(DType::F64));
       values[step->result()] = evaluate(*step, operands)[0];
     }
-    // The model's constants are rounded to its dtype.
+    // The model's constants are rounded to its dtype. A zero must be exact: a tiny floor guards a log or a division.
     const double tolerance = x_.dtype() == DType::F64 ? 1e-14 : x_.dtype() == DType::F32 ? 2e-6 : 2e-3;
-    return std::ranges::equal(values[steps_.back()->result()].reals(),
-                              evaluate({&op_def(name)}, {&samples(), 1})[0].reals(),
-                              [&](double a, double b) { return std::abs(a - b) <= tolerance * (1 + std::abs(b)); });
+    return std::ranges::equal(
+        values[steps_.back()->result()].reals(), evaluate({&op_def(name)}, {&samples(), 1})[0].reals(),
+        [&](double a, double b) { return std::abs(a - b) <= (b == 0 ? 0 : tolerance * (1 + std::abs(b))); });
   }
 
  private:
