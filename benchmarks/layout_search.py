@@ -93,7 +93,9 @@ def count_on_mock_cards(modules: dict[str, Path], targets: list[str], flags: lis
         counts = []
         for policy in POLICIES[1:]:
             with tempfile.TemporaryDirectory() as scratch:
-                folder = exports.export(module, Path(scratch), f"--target={target}", f"--layout-policy={policy}", *flags)
+                folder = exports.export(
+                    module, Path(scratch), f"--target={target}", f"--layout-policy={policy}", *flags
+                )
                 [found] = exports.run_batch(target, "count_work.py", "counts.json", [folder])
             if "faults" in found:
                 raise SystemExit(f"{name} on {target} under {policy}: {found['faults'][0]}")

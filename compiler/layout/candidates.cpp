@@ -114,14 +114,17 @@ Layouts OpCandidates::tuned_results(const TensorType& result, bool all) const {
     const Extent shard{ceil_div((*pins.shard)[0], kTile), ceil_div((*pins.shard)[1], kTile)};
     layouts = {with_shards(result, pins.sharding.value_or(Sharding::Block), shard, device)};
     if (!pins.sharding)
-      for (Sharding kind : {Sharding::Height, Sharding::Width}) layouts.push_back(with_shards(result, kind, shard, device));
+      for (Sharding kind : {Sharding::Height, Sharding::Width})
+        layouts.push_back(with_shards(result, kind, shard, device));
   }
   if (sharded == types_.operands.end() || all || pins.pins_memory()) return layouts;
 
-  // Rows stay on their cores. Only products and convolutions may spread their columns anew.
+  // Rows stay on their cores. Products and convolutions may spread their columns anew.
   const Layout& operand = sharded->layout;
   const Extent parts = shard_counts(operand);
   Layouts followers{split_into(result, operand.sharding, parts, device)};
+  if (call_.def->has(OpDef::kElementwise))  // it may also write over the NoC, which saves a move
+    std::ranges::remove_copy(layouts, std::back_inserter(followers), Layout(followers.front()));
   if (!is_product(call_) && !call_.is("conv2d")) return followers;
   for (const Layout& layout : layouts) {
     if (layout.sharding != operand.sharding) continue;
@@ -187,15 +190,19 @@ OpCandidates& Candidates::of(const Op& op) {
     if (const auto* integer = std::get_if<int64_t>(&attribute.value)) key.push_back(*integer);
   for (auto [known, end] = ops_.equal_range(key); known != end; ++known)
     if (known->second.describes(op) && known->second.pins == own) return known->second;
-  return ops_.emplace(std::piecewise_construct, std::forward_as_tuple(key), std::forward_as_tuple(op, own, *this))->second;
+  return ops_.emplace(std::piecewise_construct, std::forward_as_tuple(key), std::forward_as_tuple(op, own, *this))
+      ->second;
 }
 
 const Layouts& Candidates::pool(const TensorType& type) {
   const auto [height, width] = physical_extent(type);
-  const auto [pool, is_new] = pools_.try_emplace({height, width, type.layout.page == Page::Tile ? 0 : element_bytes(type.dtype)});
+  const auto [pool, is_new] =
+      pools_.try_emplace({height, width, type.layout.page == Page::Tile ? 0 : element_bytes(type.dtype)});
   if (is_new) {
-    if (breadth == Breadth::Tuned) pool->second = shortlist(type, device);
-    else if (type.layout.page == Page::Tile) pool->second = sharded_layouts(type, device);
+    if (breadth == Breadth::Tuned)
+      pool->second = shortlist(type, device);
+    else if (type.layout.page == Page::Tile)
+      pool->second = sharded_layouts(type, device);
     pool->second.resize(std::min(std::ssize(pool->second), max_layouts_));
   }
   return pool->second;

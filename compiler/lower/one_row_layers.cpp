@@ -28,7 +28,7 @@ Value part_activation(Op& op) {
 Value cut_columns(Op& op) {
   const Value x = op.operand(0), weight = op.operand(1), bias = op.operand(2);
   const int64_t columns = weight.dim(1);
-  if (!is_suited(op) || columns <= kMostColumns) return {};
+  if (!is_suited(op) || columns <= kMostColumns || columns % kTile != 0) return {};  // only whole tiles join cheaply
   const int64_t width = round_up(ceil_div(columns, ceil_div(columns, kMostColumns)), kTile);
   Values parts;
   for (int64_t first = 0; first < columns; first += width) {

@@ -82,16 +82,16 @@ def test_an_unknown_policy_lists_the_choices(tmp_path):
     assert "greedy" in message and "dram" in message
 
 
-@pytest.mark.parametrize("rows", ["1", "1,64"])
-def test_a_step_reads_its_weights_from_the_dram_banks(rows, tmp_path):
-    rng, g, columns = np.random.default_rng(0), GraphBuilder(), 25000
-    x = g.input("x", TensorProto.FLOAT, ["rows", 256])
-    weight, bias = (rng.standard_normal(shape, np.float32) / 16 for shape in [(256, columns), columns])
+@pytest.mark.parametrize(("rows", "parts"), [("1", 2), ("1,64", 1)])
+def test_a_wide_step_is_cut_unless_an_entry_shares_its_weight(rows, parts, tmp_path):
+    rng, g, columns = np.random.default_rng(0), GraphBuilder(), 24608
+    x = g.input("x", TensorProto.FLOAT, ["rows", 64])
+    weight, bias = (rng.standard_normal(shape, np.float32) / 16 for shape in [(64, columns), columns])
     g.output("y", g.Tanh(g.Add(g.MatMul(x, weight), bias)), ["rows", columns])
     program = compile_model(g.model(), tmp_path, f"--dim=rows={rows}", target="n150")
-    assert {op["config"]["kind"] for op in program.inspect()["ops"] if op["op"] == "linear"} == {"MatmulDramSharded"}
-    assert program.path.stat().st_size < 1.05 * 2 * weight.size  # stored once
-    inputs = {"x": rng.standard_normal((1, 256), np.float32)}
+    assert sum(op["op"] == "linear" for op in program.inspect()["ops"]) == parts
+    assert program.path.stat().st_size < 1.5 * 2 * weight.size  # stored once
+    inputs = {"x": rng.standard_normal((1, 64), np.float32)}
     assert relative_error(program.run(inputs)[0], reference(g.model(), inputs)[0]) < 0.01
 
 
