@@ -22,7 +22,8 @@ bool is_index_arithmetic(const Op& op) {
 bool rearranges_narrow_input(const Op& op) {
   const auto is_narrow = [](Value x) { return x.elements() > kTile * kTile && x.dim(-1) < kTile; };
   if (op.is("transpose") && (is_narrow(op.operand(0)) || is_narrow(op.result()))) return true;
-  // What leads up to such a transpose stays on the host with it.
+  if (op.is("pad") && op.attrs.integer("axis") == op.result().rank() - 1 && is_narrow(op.operand(0))) return true;
+  // What leads up to such an op stays on the host with it.
   const Op* user = moves_data(op) && !op.is("broadcast") ? op.result().only_user() : nullptr;
   return user && rearranges_narrow_input(*user);
 }

@@ -53,7 +53,10 @@ Value widen_pixels(Op& op) {
       kernel[0] > strides[0] && kernel[1] > strides[1])
     if (const Value folded = fold_strides(op)) return folded;
   const int64_t extra = round_up(x.dim(1), kChannelAlignment) - x.dim(1);
-  return extra == 0 ? Value() : emit("conv", {pad(x, 1, 0, extra), pad(weight, 1, 0, extra), op.operand(2)}, op.attrs);
+  if (extra == 0) return {};
+  // Padded with channels last, the image is transposed only once.
+  const Value wide = transpose(pad(transpose(x, {0, 2, 3, 1}), 3, 0, extra), {0, 3, 1, 2});
+  return emit("conv", {wide, pad(weight, 1, 0, extra), op.operand(2)}, op.attrs);
 }
 
 }  // namespace
