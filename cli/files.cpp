@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "backend/llvm/processors.h"
 #include "compiler/ir/text.h"
 #include "compiler/overrides.h"
 #include "frontend/decoder.h"
@@ -131,7 +132,7 @@ void apply_options(const ModelArgs& args, Module& module) {
     set(options.device, {description}, "--target", "lower");
   }
   if (args.cpu && !options.targets_cpu()) throw UsageError("--cpu needs --target cpu");
-  set(options.cpu, args.cpu, "--cpu", "lower");
+  if (args.cpu) set(options.cpu, {resolve_processor(*args.cpu)}, "--cpu", "lower");
   set(options.weights, args.weights, "--weights", "lower");
   set(options.activations, args.activations, "--activations", "lower");
   set(options.fidelity, args.fidelity, "--fidelity", "lower");

@@ -7,13 +7,15 @@
 
 namespace tessel::cpu {
 
-/// What `--cpu` names.
+inline constexpr std::string_view kNoVectors = "baseline";
+
+/// `Options::cpu` is the name of an instruction set, perhaps with a tuning as in "x86-64-v4/znver4", or `kNoVectors`.
 struct Processor {
   const InstructionSet* set;
   std::string tuning;  // LLVM's name for it
 };
 
-/// An empty name stands for this machine. Fails for an unknown name. Nothing if the processor lacks the vectors that
+/// An empty name stands for this machine.  Nothing if the processor lacks the vectors that
 /// generated code needs, and then its programs use the runtime's kernels only.
 std::optional<Processor> find_processor(const std::string& name);
 /// Fails in that case too.
