@@ -11,7 +11,7 @@ void fuse(Module& module, Remarks& remarks) {
     // Attention is found among plain products, and takes its scale before a linear layer can.
     rewrite(function, with_simplification(
                           {activation_rules(), norm_rules(), rotary_rules(), softmax_rules(), split_cache_rules()}));
-    const std::vector<Refusal> refusals = recognize_attention(function);
+    const std::vector<NearMiss> refusals = recognize_attention(function);
     rewrite(function, with_simplification({attention_operand_rules(), outer_product_rules()}));
     analyze_masks(function);
     rewrite(function, with_simplification({attention_operand_rules(), layer_rules(), head_rules()}));

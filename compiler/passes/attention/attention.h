@@ -8,7 +8,7 @@
 namespace tessel {
 
 /// Why a softmax between two products stays as it is.
-struct Refusal {
+struct NearMiss {
   std::string source;
   std::string reason;
 };
@@ -17,7 +17,7 @@ struct Refusal {
 Rules split_cache_rules();
 
 /// Replaces each softmax between two contractions by an `sdpa` with one dense mask, if that keeps its meaning.
-std::vector<Refusal> recognize_attention(Function& function);
+std::vector<NearMiss> recognize_attention(Function& function);
 
 /// Moves scales, casts, head repeats and mask broadcasts from an `sdpa`'s operands into the op.
 Rules attention_operand_rules();
@@ -25,6 +25,6 @@ Rules attention_operand_rules();
 /// Finds the causal or sliding band in each mask, and leaves only the rest of it as tensors.
 void analyze_masks(Function& function);
 
-void explain_attention(const Function& function, const std::vector<Refusal>& refusals, Remarks& remarks);
+void explain_attention(const Function& function, const std::vector<NearMiss>& refusals, Remarks& remarks);
 
 }  // namespace tessel

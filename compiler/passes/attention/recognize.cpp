@@ -262,8 +262,8 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
 
 }  // namespace
 
-std::vector<Refusal> recognize_attention(Function& function) {
-  std::vector<Refusal> refusals;
+std::vector<NearMiss> recognize_attention(Function& function) {
+  std::vector<NearMiss> refusals;
   for (Op* product : function.all_ops()) {
     if (!product->is("matmul")) continue;
     for (const size_t side : {0, 1}) {

@@ -36,7 +36,7 @@ std::vector<std::string> features(const Attention& attention) {
 
 }  // namespace
 
-void explain_attention(const Function& function, const std::vector<Refusal>& refusals, Remarks& remarks) {
+void explain_attention(const Function& function, const std::vector<NearMiss>& refusals, Remarks& remarks) {
   std::unordered_set<std::string> kept, explained;
   const std::vector<Op*> ops = function.all_ops();
   for (const Op* op : ops)
@@ -49,7 +49,7 @@ void explain_attention(const Function& function, const std::vector<Refusal>& ref
         fmt::format("{} fused, as sdpa with {}{}", quote(attention.source), fmt::join(features(attention), ", "),
                     kept.contains(attention.source) ? "; its weights are also computed, for another reader" : ""));
   }
-  for (const Refusal& refusal : refusals)
+  for (const NearMiss& refusal : refusals)
     if (explained.insert(refusal.source).second)
       remarks.push_back(fmt::format("{} not fused, because {}", quote(refusal.source), refusal.reason));
 }
