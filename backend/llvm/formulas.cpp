@@ -88,7 +88,7 @@ constexpr Generate generator_of(Body) {
 }
 
 constexpr Generate kGenerators[] = {
-#define ROW(name, ttnn, operands, traits, ...) \
+#define ROW(name, onnx, ttnn, operands, traits, ...) \
   generator_of<traits>([](auto x, [[maybe_unused]] auto y, [[maybe_unused]] auto z) { return __VA_ARGS__; }),
 #include "runtime/ops/elementwise_table.h"
 #undef ROW

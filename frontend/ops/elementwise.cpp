@@ -1,13 +1,12 @@
 // Arithmetic, logic and casts.
 
 #include "frontend/ops/converters.h"
+#include "runtime/kernels/formula.h"
 
 namespace tessel::frontend {
 namespace {
 
-Converter unary(std::string_view onnx, std::string_view op) {
-  return {onnx, [op](Node& n) { return emit(op, {n.input()}); }};
-}
+
 
 /// Before opset 7 the second operand broadcasts from `axis` on, rather than from the end.
 Value second_operand(Node& n) {
@@ -17,8 +16,8 @@ Value second_operand(Node& n) {
   return regroup(b, b.rank(), b.rank(), Shape(std::max<int64_t>(rank - n.axis(rank) - b.rank(), 0), 1));
 }
 
-Converter binary(std::string_view onnx, std::string_view op) {
-  return {onnx, [op](Node& n) { return emit(op, {n.input(), second_operand(n)}); }};
+Converter from_table(const Formula& row) {
+  return {row.onnx, [&row](Node& n) { return emit(row.name, {n.input(), row.operands == 2 ? second_operand(n) : Value()}); }};
 }
 
 Value fold(Node& n, std::string_view op) {
@@ -92,49 +91,7 @@ Values dropout(Node& n) {
 }  // namespace
 
 Converters elementwise_converters() {
-  return {
-      unary("Abs", "abs"),
-      unary("Acos", "acos"),
-      unary("Acosh", "acosh"),
-      unary("Asin", "asin"),
-      unary("Asinh", "asinh"),
-      unary("Atan", "atan"),
-      unary("Atanh", "atanh"),
-      unary("BitwiseNot", "bit_not"),
-      unary("Ceil", "ceil"),
-      unary("Cos", "cos"),
-      unary("Cosh", "cosh"),
-      unary("Erf", "erf"),
-      unary("Exp", "exp"),
-      unary("Floor", "floor"),
-      unary("IsNaN", "isnan"),
-      unary("Log", "log"),
-      unary("Neg", "neg"),
-      unary("Not", "not"),
-      unary("Reciprocal", "reciprocal"),
-      unary("Round", "round"),
-      unary("Sign", "sign"),
-      unary("Sin", "sin"),
-      unary("Sinh", "sinh"),
-      unary("Sqrt", "sqrt"),
-      unary("Tan", "tan"),
-
-      binary("Add", "add"),
-      binary("And", "and"),
-      binary("BitwiseAnd", "bit_and"),
-      binary("BitwiseOr", "bit_or"),
-      binary("BitwiseXor", "bit_xor"),
-      binary("Div", "div"),
-      binary("Equal", "equal"),
-      binary("Greater", "greater"),
-      binary("GreaterOrEqual", "greater_equal"),
-      binary("Less", "less"),
-      binary("LessOrEqual", "less_equal"),
-      binary("Mul", "mul"),
-      binary("Or", "or"),
-      binary("Sub", "sub"),
-      binary("Xor", "xor"),
-
+  Converters rows{
       {"Max", [](Node& n) { return fold(n, "maximum"); }},
       {"Min", [](Node& n) { return fold(n, "minimum"); }},
       {"Sum", [](Node& n) { return fold(n, "add"); }},
@@ -158,6 +115,9 @@ Converters elementwise_converters() {
       {"BitCast", [](Node& n) { return emit("bitcast", {n.input()}, {{"dtype", n.dtype("to")}}); }},
       {"Dropout", dropout},
   };
+  for (const Formula& row : all_formulas())
+    if (!row.onnx.empty()) rows.push_back(from_table(row));
+  return rows;
 }
 
 }  // namespace tessel::frontend

@@ -13,7 +13,7 @@ namespace {
 using enum Formula::Trait;
 
 constexpr Formula kFormulas[] = {
-#define ROW(name, ttnn, operands, traits, ...) {name, ttnn, operands, traits},
+#define ROW(name, onnx, ttnn, operands, traits, ...) {name, onnx, ttnn, operands, traits},
 #include "runtime/ops/elementwise_table.h"
 #undef ROW
 };

@@ -25,6 +25,7 @@ kLibrary = 128,  // needs the C library, so generated code leaves it to the runt
   };
 
   std::string_view name;
+  std::string_view onnx;  // empty unless an ONNX op is exactly this
   std::string_view ttnn;
   int operands;
   unsigned traits;

@@ -67,7 +67,7 @@ constexpr Loop loop_of(Body) {
 
 template <class T>
 constexpr Loop kLoops[] = {
-#define ROW(name, ttnn, operands, traits, ...) \
+#define ROW(name, onnx, ttnn, operands, traits, ...) \
   loop_of<T, operands, traits>([](auto x, [[maybe_unused]] auto y, [[maybe_unused]] auto z) { return __VA_ARGS__; }),
 #include "runtime/ops/elementwise_table.h"
 #undef ROW
