@@ -21,6 +21,7 @@ dependencies:
   - libxml2-devel=2.15
   - zlib=1.3
   # Tests and linters
+  - clang-22=22.1 # the headers that clang-tidy needs
   - clang-tools=22.1
   - gtest=1.18
   - lit=22.1

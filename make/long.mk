@@ -11,6 +11,8 @@ SANITIZE := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -
 .PHONY: test-long test-sanitized fuzz $(FUZZERS:%=fuzz-%)
 
 test-long: all $(ENV)/.python-tools
+	$(NINJA) -C build unit_tests
+	TESSEL_COMPILED_GRAPHS=1000 build/unit_tests --gtest_brief=1
 	$(ENV)/bin/pytest -q -n $(JOBS) -m long
 	$(MAKE) test-sanitized fuzz
 

@@ -6,8 +6,6 @@
 namespace tessel::frontend {
 namespace {
 
-
-
 /// Before opset 7 the second operand broadcasts from `axis` on, rather than from the end.
 Value second_operand(Node& n) {
   const Value b = n.input(1);
@@ -17,7 +15,9 @@ Value second_operand(Node& n) {
 }
 
 Converter from_table(const Formula& row) {
-  return {row.onnx, [&row](Node& n) { return emit(row.name, {n.input(), row.operands == 2 ? second_operand(n) : Value()}); }};
+  return {row.onnx, [&row](Node& n) {
+            return emit(row.name, row.operands == 2 ? Values{n.input(), second_operand(n)} : Values{n.input()});
+          }};
 }
 
 Value fold(Node& n, std::string_view op) {

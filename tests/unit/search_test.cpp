@@ -110,7 +110,7 @@ TEST(Search, MatchesExhaustiveSearchOnSmallGraphs) {
     const double found = searched_us(text), least = Exhaustive(parse_module(text).entries[0]).least_us();
     EXPECT_LE(found, least + 0.02) << text;
     // At a fork the search can do better, as two readers may share one move.
-    if (!forks) EXPECT_GE(found, least - 0.02) << text;
+    EXPECT_TRUE(forks || found >= least - 0.02) << text;
   }
 }
 

@@ -46,50 +46,55 @@ Value absorb_scales(Op& op) {
   return attention.q == op.operand(0) && attention.k == op.operand(1) ? Value() : rebuilt(attention, op);
 }
 
-/// The operands that hold the heads of `x`, if its op treats each head alike and by itself.
-Values head_sources(Value x) {
-  const Op* op = x.op();
-  if (!op) return {};
-  if (op->is("transpose") && op->attrs.ints("perm")[1] == 1) return op->operands();
-  if (op->is("concat") && op->attrs.integer("axis") != 1) return op->operands();
-  if (!op->def->has(OpDef::kElementwise)) return {};
-  Values sources = op->operands();
-  std::erase_if(sources, [](Value operand) { return operand.rank() < 3 || operand.dim(-3) == 1; });
-  return sources.size() == 1 && sources[0].rank() == 4 ? sources : Values();
-}
+/// A tensor of rank 4, and which of its axes the heads are.
+struct Heads {
+  Value value;
+  int64_t axis = 1;
 
-int64_t repeat_in_view(const View& view) {
-  const auto axes = view.axes();
-  return axes && !(*axes)[1].empty() && (*axes)[1].back().stride == 0 ? (*axes)[1].back().size : 1;
-}
-
-/// How many neighbouring heads are copies of one.
-int64_t head_repeat(Value x, int depth = kRepeatDepth) {
-  if (const int64_t repeat = repeat_in_view(View::trace(x)); repeat > 1 || depth == 0) return repeat;
-  int64_t common = 0;
-  for (Value source : head_sources(x)) common = common == 1 ? 1 : std::gcd(common, head_repeat(source, depth - 1));
-  return std::max<int64_t>(common, 1);
-}
-
-Value every_nth_head(Value x, int64_t n) {
-  if (const View view = View::trace(x); repeat_in_view(view) > 1) {
-    std::vector<Factors> axes = view.axes().value_or(std::vector<Factors>());
-    axes[1].back().size /= n;
-    return View::from_axes(view.source, axes).build();
+  /// The operands that hold the same heads, if the op treats each head alike and by itself.
+  std::vector<Heads> sources() const {
+    const Op* op = value.op();
+    if (op && op->is("transpose")) return {{op->operand(0), op->attrs.ints("perm")[axis]}};
+    const bool joins = op && op->is("concat") && op->attrs.integer("axis") != axis;
+    if (!joins && !(op && op->def->has(OpDef::kElementwise))) return {};
+    std::vector<Heads> found;
+    for (Value operand : op->operands())
+      if (joins || padded_to_rank(operand.shape(), 4)[axis] > 1) found.push_back({operand, axis});
+    return joins || (found.size() == 1 && found[0].value.rank() == 4) ? found : std::vector<Heads>();
   }
-  const Values sources = head_sources(x);
-  Values operands = x.op()->operands();
-  for (Value& operand : operands)
-    if (std::ranges::count(sources, operand) > 0) operand = every_nth_head(operand, n);
-  return emit(x.op()->name(), operands, x.op()->attrs);
-}
+
+  int64_t repeat_in(const View& view) const {
+    const auto axes = view.axes();
+    return axes && !(*axes)[axis].empty() && (*axes)[axis].back().stride == 0 ? (*axes)[axis].back().size : 1;
+  }
+
+  /// How many neighbouring heads are copies of one.
+  int64_t repeat(int depth = kRepeatDepth) const {
+    if (const int64_t direct = repeat_in(View::trace(value)); direct > 1 || depth == 0) return direct;
+    int64_t common = 0;
+    for (const Heads& source : sources()) common = common == 1 ? 1 : std::gcd(common, source.repeat(depth - 1));
+    return std::max<int64_t>(common, 1);
+  }
+
+  Value every_nth(int64_t n) const {
+    if (const View view = View::trace(value); repeat_in(view) > 1) {
+      std::vector<Factors> axes = view.axes().value_or(std::vector<Factors>());
+      axes[axis].back().size /= n;
+      return View::from_axes(view.source, axes).build();
+    }
+    Values operands = value.op()->operands();
+    for (const Heads& source : sources()) std::ranges::replace(operands, source.value, source.every_nth(n));
+    return emit(value.op()->name(), operands, value.op()->attrs);
+  }
+};
 
 Value drop_head_repeat(Op& op) {
   Attention attention = Attention::of(op);
-  const int64_t repeat = std::gcd(head_repeat(attention.k), head_repeat(attention.v));
+  const Heads k{attention.k}, v{attention.v};
+  const int64_t repeat = std::gcd(k.repeat(), v.repeat());
   if (repeat == 1) return {};
-  attention.k = every_nth_head(attention.k, repeat);
-  attention.v = every_nth_head(attention.v, repeat);
+  attention.k = k.every_nth(repeat);
+  attention.v = v.every_nth(repeat);
   return rebuilt(attention, op);
 }
 
