@@ -4,8 +4,8 @@
 
 #include "backend/llvm/kernels.h"
 #include "runtime/core/error.h"
-#include "runtime/program/launcher.h"
 #include "runtime/device/device.h"
+#include "runtime/program/launcher.h"
 
 namespace tessel {
 namespace {
@@ -13,8 +13,8 @@ namespace {
 class Assembler {
  public:
   Assembler(Assembly& assembly, CompiledKernels kernels) : assembly_(assembly), kernels_(std::move(kernels)) {
- assembly.program.machine_code = kernels_.code;
-}
+    assembly.program.machine_code = kernels_.code;
+  }
 
   void add_entry(const Function& function) {
     entry_ = &assembly_.program.entries.emplace_back(Entry{function});
@@ -36,7 +36,7 @@ class Assembler {
       instruction.results = define(op->results());
       instruction.frees = ids(op->frees);
       instruction.cost = op->cost;
-if (op->is("kernel")) attach_code(instruction, kernels_.placements.at(op));
+      if (op->is("kernel")) attach_code(instruction, kernels_.placements.at(op));
       code.instructions.push_back(std::move(instruction));
     }
     code.outputs = ids(block.results());
@@ -74,8 +74,8 @@ if (op->is("kernel")) attach_code(instruction, kernels_.placements.at(op));
   }
 
   Assembly& assembly_;
-const CompiledKernels kernels_;
-const uint64_t code_hash_ = hash_of(kernels_.code);
+  const CompiledKernels kernels_;
+  const uint64_t code_hash_ = hash_of(kernels_.code);
   std::unordered_map<size_t, std::vector<int32_t>> weights_by_hash_;
   Entry* entry_ = nullptr;
   std::vector<ValueId> ids_;  // by `Value::id`

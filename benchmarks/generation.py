@@ -90,7 +90,7 @@ def check(model: Path, scratch: Path) -> bool:
     expected = [peer.generate(prompt, NEW_TOKENS)[0] for prompt in prompts]
     program = compile_model(model, scratch, *flags)
     alone = [generate(program, [prompt], NEW_TOKENS)[0][0] for prompt in prompts] == expected
-    size = program.path.stat().st_size
+    size: float = program.path.stat().st_size
     lengths = [f"--dim={dim}" for dim in ("batch=1", "seq=1", "past_seq=511", "total_seq=512")]
     size /= compile_model(model, scratch, *lengths).path.stat().st_size
     batch = generate(compile_model(model, scratch, *flags, f"--dim=batch={len(prompts)}"), prompts, NEW_TOKENS)[0]

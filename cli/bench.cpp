@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "backend/sample_inputs.h"
@@ -14,10 +15,7 @@ double median_of(std::vector<double>& times) {
 }
 
 std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text)
-    quoted += static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\' ? fmt::format("\\u{:04x}", c) : std::string(1, c);
-  return quoted + '"';
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 /// The time from the end of one instruction to the end of the next, run by run.
@@ -46,9 +44,10 @@ class Profile {
     for (const auto& [op, times, median] : rows_) {
       const std::string_view kind = op->is("kernel") ? op->attrs.text("kind") : op->name();
       const std::string source = op->sources.empty() ? "" : op->sources.front();
-      text += json ? fmt::format(R"({}{{"op": {}, "source": {}, "generated": {}, "median_ms": {}}})", text.empty() ? "" : ", ",
-                                 json_string(kind), json_string(source), op->is("kernel"), median)
-                   : fmt::format("{:9.3f} ms {:5.1f}%  {:<14}{:?}\n", median, 100 * median / total, kind, source);
+      text +=
+          json ? fmt::format(R"({}{{"op": {}, "source": {}, "generated": {}, "median_ms": {}}})",
+                             text.empty() ? "" : ", ", json_string(kind), json_string(source), op->is("kernel"), median)
+               : fmt::format("{:9.3f} ms {:5.1f}%  {:<14}{:?}\n", median, 100 * median / total, kind, source);
     }
     return text;
   }

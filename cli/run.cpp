@@ -48,10 +48,13 @@ void run(const RunArgs& args) {
     Progress progress;
     SessionOptions options{args.inputs.threads};
     options.after_each = [&](const Instruction& op) {
-      if (!op.results.empty()) progress.show(fmt::format("run {}%", 100 * static_cast<size_t>(op.results[0]) / entry.values.size()));
+      if (!op.results.empty())
+        progress.show(fmt::format("run {}%", 100 * static_cast<size_t>(op.results[0]) / entry.values.size()));
     };
     if (!args.dump_tensors.empty())
-      options.observer = [&](const Instruction&, ValueId id, const Tensor& x) { dump_tensor(args.dump_tensors, id, x); };
+      options.observer = [&](const Instruction&, ValueId id, const Tensor& x) {
+        dump_tensor(args.dump_tensors, id, x);
+      };
     return Session(program, options).run(inputs, entry.name);
   });
 

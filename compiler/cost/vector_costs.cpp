@@ -12,8 +12,8 @@ bool works_in_place(const DeviceCall& call) {
   const TensorType& result = call.out();
   if (!result.layout.sharded()) return false;
   for (const TensorType* operand : call.operands)
- if (operand && operand->layout != result.layout) return false;
- const auto [height, width] = physical_extent(result);
+    if (operand && operand->layout != result.layout) return false;
+  const auto [height, width] = physical_extent(result);
   const bool even = height % result.layout.shard[0] == 0 && width % result.layout.shard[1] == 0;
   return even || call.operand(1);
 }

@@ -32,9 +32,9 @@ Cost halo(const Machine& machine, const DeviceCall& call, const TensorType& x, c
   const double copies = (kept + borrowed) * channels * 2 / device.noc_bytes_per_cycle;
   const double crossing = borrowed * channels * 2 * part.cores /
                           (machine.halo_share * device.noc_bytes_per_cycle * std::sqrt(device.grid.cores()));
-  const double untilize = x.layout.page == Page::Tile ? own / kTile * machine.untilize(ceil_div(x.layout.shard[1], kTile)) : 0;
-  Cost cost = program(
-      machine, machine.l1_latency_cycles + machine.overlapped({untilize, copies, crossing}), 0);
+  const double untilize =
+      x.layout.page == Page::Tile ? own / kTile * machine.untilize(ceil_div(x.layout.shard[1], kTile)) : 0;
+  Cost cost = program(machine, machine.l1_latency_cycles + machine.overlapped({untilize, copies, crossing}), 0);
   std::swap(cost.halo_us, cost.kernel_us);
   return cost;
 }
@@ -55,19 +55,21 @@ Cost convolve(const Machine& machine, const DeviceCall& call, const Part& part) 
   const double sent = by_height ? 0 : machine.relay(tile_bytes(call.out().dtype)) / machine.relay_passes;
   const double gather = rows * depth * (machine.gather_cycles / senders + sent);
   const double products = tiles * (depth * machine.product(call, subblock) + machine.activation(call.op) +
-                                   machine.matrix_pass_cycles + steps * machine.pack(call)) + rows * depth * machine.matrix_pass_cycles / senders;
+                                   machine.matrix_pass_cycles + steps * machine.pack(call)) +
+                          rows * depth * machine.matrix_pass_cycles / senders;
   // Height shards keep all their weights from one block to the next.
   const int64_t weight_bytes =
       tile_bytes(call.op.attrs.has("weights_dtype") ? call.op.attrs.dtype("weights_dtype") : DType::BF16);
   const double weight_tiles = depth * part.columns * (by_height ? 1 : ceil_div(rows, block));
   const double weights = weight_tiles * machine.relay(weight_bytes);
-  const double compute = fields.flag("enable_act_double_buffer")
-                             ? machine.overlapped({gather, products})
-                             : gather + products;
+  const double compute =
+      fields.flag("enable_act_double_buffer") ? machine.overlapped({gather, products}) : gather + products;
   const double cycles =
       fields.flag("enable_weights_double_buffer") ? machine.overlapped({compute, weights}) : compute + weights;
-  return program(machine, machine.dram_latency_cycles + ceil_div(rows, block) * steps * machine.step_cycles / (by_height ? 2 : 1) + cycles,
-                 weight_tiles * part.across * weight_bytes);
+  return program(
+      machine,
+      machine.dram_latency_cycles + ceil_div(rows, block) * steps * machine.step_cycles / (by_height ? 2 : 1) + cycles,
+      weight_tiles * part.across * weight_bytes);
 }
 
 /// Reads each window's pixels one by one, at most eight tiles of channels at a time.

@@ -62,13 +62,14 @@ class Printer {
     for (const Function& function : module.entries)
       for (const Op* op : function.all_ops()) count_uses(op->weight);
     for (const Function& function : module.entries) print(function);
-    return declarations_ + code_; }
+    return declarations_ + code_;
+  }
 
-std::string print(const Block& block) {
+  std::string print(const Block& block) {
     code_ = arguments_text(block, {});
     print(block, "");
     return declarations_ + code_;
-}
+  }
 
  private:
   template <class... Args>

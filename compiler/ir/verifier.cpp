@@ -65,7 +65,8 @@ class Verifier {
 void verify_types(const Op& op) {
   require(op.is("return") == !op.next(), "a block must end with its only return");
   require(op.is("constant") == (op.weight != nullptr), "only a constant has a weight, and it needs one");
-  require((op.is("for") || op.is("kernel")) == (op.body != nullptr), "loops and kernels, and nothing else, have a body");
+  require((op.is("for") || op.is("kernel")) == (op.body != nullptr),
+          "loops and kernels, and nothing else, have a body");
   if (op.is("return")) {
     require(std::ranges::count(op.operands(), Value()) == 0, "a returned value is absent");
     return;
@@ -74,7 +75,8 @@ void verify_types(const Op& op) {
   expect_types(op.results(), expected, "the result");
   if (!op.body) return;
   expect_types(op.body->results(), op.is("for") ? expected : Types(), "the body's result");
-if (op.is("kernel")) for (Value operand : op.operands()) expected.push_back(operand.type());
+  if (op.is("kernel"))
+    for (Value operand : op.operands()) expected.push_back(operand.type());
   expected.insert(expected.begin(), {DType::I64, {}});
   expect_types(op.body->arguments(), expected, "the body's argument");
 }

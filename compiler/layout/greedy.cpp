@@ -38,8 +38,6 @@ struct Option {
   int64_t dram_bytes;
 };
 
-
-
 /// Loops, and whatever they read or a block returns, stay in DRAM.
 bool may_use_l1(const Op& op) {
   if (&op.block() != &op.block().function().body() || op.results().empty()) return false;

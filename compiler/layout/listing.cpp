@@ -24,7 +24,7 @@ std::string choices_text(std::span<const Choice> choices) {
     const auto [least, most] = std::ranges::minmax_element(alike, {}, [](auto& c) { return c.needs.scratch_bytes; });
     text += fmt::format("\n  <{}>: scratch {}", results.front(), least->needs.scratch_bytes);
     if (alike.size() > 1) text += fmt::format(" to {} over {} configs", most->needs.scratch_bytes, alike.size());
- text += fmt::format("; estimated at {:.1f} us", alike.front().us);
+    text += fmt::format("; estimated at {:.1f} us", alike.front().us);
     choices = choices.subspan(alike.size());
   }
   return text;

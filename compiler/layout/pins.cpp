@@ -41,7 +41,8 @@ void apply_precision(Op& op, const Pins& pins, const Device& device) {
     fail("its result is {}; a dtype can be pinned only on a layer with weights, before lowering", op.result().dtype());
   if (pins.weights) {
     const bool weighted = op.is("linear") && op.operand(1).weight();
-    const bool holds = weighted ? op.operand(1).dtype() == *pins.weights : op.attrs.text("weights_dtype", "") == format_as(*pins.weights);
+    const bool holds = weighted ? op.operand(1).dtype() == *pins.weights
+                                : op.attrs.text("weights_dtype", "") == format_as(*pins.weights);
     require(holds, "weights can be pinned only on a layer that has them, before lowering");
   }
   if (!pins.fidelity) return;
@@ -72,15 +73,19 @@ std::string spelled(const Choice& choice, const Pins& pins) {
   std::string text;
   if (pins.pins_memory()) {
     text = fmt::format(R"("memory": {{"buffer": "{}", "kind": "{})", layout.buffer, layout.sharding);
-    text += !layout.sharded() ? "\"}" : fmt::format(R"(_sharded", "grid": [{}, {}], "shard": [{}, {}]}})", layout.grid.x, layout.grid.y, layout.shard[0], layout.shard[1]);
+    text += !layout.sharded() ? "\"}"
+                              : fmt::format(R"(_sharded", "grid": [{}, {}], "shard": [{}, {}]}})", layout.grid.x,
+                                            layout.grid.y, layout.shard[0], layout.shard[1]);
   }
   if (!pins.pins_config()) return text;
   if (!text.empty()) text += ", ";
   if (!choice.config) return text + "no config";
   text += fmt::format(R"("config": {{"kind": "{}")", choice.config.kind);
-  const bool all_fields = !std::ranges::all_of(pins.config.fields, [&](auto& field) { return choice.config.fields.has(field.name); });
+  const bool all_fields =
+      !std::ranges::all_of(pins.config.fields, [&](auto& field) { return choice.config.fields.has(field.name); });
   for (const Attribute& field : choice.config.fields)
-    if (all_fields || pins.config.fields.has(field.name)) text += fmt::format(R"(, "{}": {})", field.name, std::get<int64_t>(field.value));
+    if (all_fields || pins.config.fields.has(field.name))
+      text += fmt::format(R"(, "{}": {})", field.name, std::get<int64_t>(field.value));
   return text + "}";
 }
 
@@ -93,7 +98,8 @@ std::string nearest_choices(const Op& op, const Pins& pins, Candidates& candidat
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return std::pair(entry.first, entry.second->us); });
   std::vector<std::string> texts;
   for (size_t i = 0; i < ranked.size() && texts.size() < kSuggestions; ++i)
-    if (std::string text = spelled(*ranked[i].second, pins); std::ranges::count(texts, text) == 0) texts.push_back(text);
+    if (std::string text = spelled(*ranked[i].second, pins); std::ranges::count(texts, text) == 0)
+      texts.push_back(text);
   std::string lines;
   for (const std::string& text : texts) lines += "\n    " + text;
   return lines;
@@ -109,8 +115,12 @@ std::string_view broken_rule(const Op& op, OpCandidates& pinned, const Menu& men
     std::vector<Refusal> refusals;
     pinned.explore(operands, &refusals);
     for (const Refusal& refusal : refusals) {
-      auto is_alike = [&](const Layout& x) { return x.sharding == refusal.result.sharding && x.cores == refusal.result.cores; };
-      const int64_t likeness = std::ranges::count_if(operands, [&](const Layout& x) { return x.sharded() == refusal.result.sharded() && x.on_device() && is_alike(x); });
+      auto is_alike = [&](const Layout& x) {
+        return x.sharding == refusal.result.sharding && x.cores == refusal.result.cores;
+      };
+      const int64_t likeness = std::ranges::count_if(operands, [&](const Layout& x) {
+        return x.sharded() == refusal.result.sharded() && x.on_device() && is_alike(x);
+      });
       const bool says_why = !refusal.rule.starts_with("the op");
       if (likeness + 8 * says_why <= best) continue;
       best = likeness + 8 * says_why;
@@ -121,7 +131,8 @@ std::string_view broken_rule(const Op& op, OpCandidates& pinned, const Menu& men
 }
 
 void check_layout(const Op& op, const Pins& pins, Candidates& candidates) {
-  require(candidates.breadth == Breadth::Tuned, "only --layout-policy search can plan around a memory or program config");
+  require(candidates.breadth == Breadth::Tuned,
+          "only --layout-policy search can plan around a memory or program config");
   OpCandidates& pinned = candidates.of(op);
   Menu menu(op, pinned, candidates);
   if (!menu.readings(operand_layouts(op)).empty()) return;
@@ -143,7 +154,8 @@ void apply_overrides(const Module& module, Candidates& candidates) {
       for (const Op* op : ops) all[op].merge(entry.pins);
       count += ops.size();
     }
-    require(count > 0, "the override of {} matches no {} on the device; `tessel inspect --json` lists the nodes behind each op",
+    require(count > 0,
+            "the override of {} matches no {} on the device; `tessel inspect --json` lists the nodes behind each op",
             quote(entry.pattern), entry.op.empty() ? "op" : quote(entry.op) + " op");
   }
   for (const Function& function : module.entries) {
@@ -151,12 +163,13 @@ void apply_overrides(const Module& module, Candidates& candidates) {
       const auto found = all.find(op);
       if (found == all.end()) continue;
       const Pins& pins = found->second;
-      with_context([&] { return describe(*op) + " cannot be pinned so"; }, [&] {
-        apply_precision(*op, pins, candidates.device);
-        if (!pins.pins_memory() && !pins.pins_config()) return;
-        candidates.pins[op] = pins;
-        check_layout(*op, pins, candidates);
-      });
+      with_context([&] { return describe(*op) + " cannot be pinned so"; },
+                   [&] {
+                     apply_precision(*op, pins, candidates.device);
+                     if (!pins.pins_memory() && !pins.pins_config()) return;
+                     candidates.pins[op] = pins;
+                     check_layout(*op, pins, candidates);
+                   });
     }
   }
 }

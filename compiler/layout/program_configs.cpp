@@ -16,7 +16,8 @@ using Take = std::function<bool(const ProgramConfig&)>;
 Ints divisors_near(int64_t number, std::initializer_list<int64_t> limits) {
   Ints divisors;
   for (int64_t limit : limits)
-    if (const int64_t divisor = largest_divisor(number, limit); std::ranges::count(divisors, divisor) == 0) divisors.push_back(divisor);
+    if (const int64_t divisor = largest_divisor(number, limit); std::ranges::count(divisors, divisor) == 0)
+      divisors.push_back(divisor);
   return divisors;
 }
 
@@ -31,7 +32,7 @@ struct Partition {
   Extent per_core;
   bool by_batch = false;  // cores take different matrices of the batch
 
- bool operator==(const Partition&) const = default;
+  bool operator==(const Partition&) const = default;
 };
 
 class MatmulConfigs {
@@ -46,7 +47,8 @@ class MatmulConfigs {
     }
     const bool tuned = breadth == Breadth::Tuned;
     const int64_t depth = a_.sharded() ? std::gcd(product_.k, shard_tiles(a_).width) : product_.k;
-    const Ints steps = tuned ? divisors_near(depth, {a_.sharded() ? depth : 32, 16, 8, 4, 2, 1}) : divisors_near(depth, {4, 1});
+    const Ints steps =
+        tuned ? divisors_near(depth, {a_.sharded() ? depth : 32, 16, 8, 4, 2, 1}) : divisors_near(depth, {4, 1});
     for (const Partition& partition : tuned ? tuned_partitions() : partitions())
       for (const Extent block : blocks(partition, tuned))
         for (int64_t step : steps)
@@ -60,7 +62,7 @@ class MatmulConfigs {
 
   Grid grid() const { return {pinned("grid_x", call_.device.grid.x), pinned("grid_y", call_.device.grid.y)}; }
 
- bool reads_own_banks() const {
+  bool reads_own_banks() const {
     const Layout& b = call_.in(1).layout;
     return b.sharded() && b.buffer == Buffer::Dram && a_.sharding == Sharding::Width;
   }
@@ -76,7 +78,8 @@ class MatmulConfigs {
     };
     if (tuned && call_.in(1).layout.sharded())  // a block then spans the core's columns
       for (int64_t height : divisors_near(whole.height, {32, 8, 2, 1})) add({height, whole.width});
-    for (int64_t area : tuned ? Ints{512, 256, 128, 64, 16, 1} : Ints{64, 16, 1}) add(largest_block(whole, area, result_.sharded()));
+    for (int64_t area : tuned ? Ints{512, 256, 128, 64, 16, 1} : Ints{64, 16, 1})
+      add(largest_block(whole, area, result_.sharded()));
     return all;
   }
 
@@ -110,7 +113,7 @@ class MatmulConfigs {
   /// Those on the most cores first.
   std::vector<Partition> partitions() const {
     const Grid grid = this->grid();
- const int64_t m = product_.fused_m(), n = product_.n;
+    const int64_t m = product_.fused_m(), n = product_.n;
     if (result_.sharded()) return {{result_.sharding, shard_tiles(result_), product_.batched_b}};
     std::vector<Partition> all{{Sharding::Block, {ceil_div(m, grid.y), ceil_div(n, grid.x)}},
                                {Sharding::Width, {m, ceil_div(n, grid.cores())}},
@@ -140,7 +143,7 @@ class MatmulConfigs {
 
   ProgramConfig config(const Partition& partition, Extent block, Extent subblock, int64_t k_step) const {
     const Grid grid = this->grid();
- const Layout& b = call_.in(1).layout;
+    const Layout& b = call_.in(1).layout;
     if (partition.by_batch && (a_.sharded() || b.sharded())) k_step = product_.k;
     Attributes fields{
         {"in0_block_w", k_step}, {"per_core_M", partition.per_core.height}, {"per_core_N", partition.per_core.width}};
@@ -173,7 +176,9 @@ void offer_sdpa(const DeviceCall& call, const Take& take) {
   const int64_t keys = call.in(1).dim(2);
   Ints k_chunks = decode ? Ints{512, 256, 128, 64, 32} : even_chunks(keys);
   // Small chunks of K save no traffic, so few of them are tried.
-  std::erase_if(k_chunks, [&, largest = k_chunks.front()](int64_t k) { return k != largest && 3 * k < keys && !std::has_single_bit<uint64_t>(k); });
+  std::erase_if(k_chunks, [&, largest = k_chunks.front()](int64_t k) {
+    return k != largest && 3 * k < keys && !std::has_single_bit<uint64_t>(k);
+  });
   for (int64_t q : decode ? Ints{kTile} : even_chunks(call.in(0).dim(2)))
     for (int64_t k : k_chunks)
       if (take(on_grid("Sdpa", call.device.grid, {{"q_chunk_size", q}, {"k_chunk_size", k}}))) return;
@@ -190,9 +195,13 @@ void offer_conv(const DeviceCall& call, Breadth breadth, const Take& take) {
   const int64_t rows = shard_tiles(call.out().layout).height;
   for (int64_t block : divisors_near(rows, {rows, 64, 32, 16, 8, 4, 2, 1})) {
     for (const auto& [activations, weights] : {std::pair(1, 1), std::pair(1, 0), std::pair(0, 1), std::pair(0, 0)}) {
-      const Attributes fields{{"act_block_h_override", block * kTile}, {"enable_act_double_buffer", activations}, {"enable_weights_double_buffer", weights}};
+      const Attributes fields{{"act_block_h_override", block * kTile},
+                              {"enable_act_double_buffer", activations},
+                              {"enable_weights_double_buffer", weights}};
       if (take({"Conv2d", fields.with({"full_inner_dim", 0})})) return;
-      if (breadth == Breadth::Tuned && call.in().layout.sharding == Sharding::Block && take({"Conv2d", fields.with({"full_inner_dim", 1})})) return;
+      if (breadth == Breadth::Tuned && call.in().layout.sharding == Sharding::Block &&
+          take({"Conv2d", fields.with({"full_inner_dim", 1})}))
+        return;
     }
   }
 }

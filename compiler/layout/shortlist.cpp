@@ -7,7 +7,8 @@ namespace tessel {
 namespace {
 
 constexpr size_t kFinest = 2, kFinestEven = 3;
-/// A layout on fewer than this share of the cores that the best one has is dropped, unless the tensor is one row of tiles.
+/// A layout on fewer than this share of the cores that the best one has is dropped, unless the tensor is one row of
+/// tiles.
 constexpr int64_t kIdleRatio = 3;
 
 /// The cuts of one axis that have been taken. They arrive finest first.

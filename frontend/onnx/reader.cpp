@@ -5,7 +5,6 @@
 
 #include <charconv>
 
-
 #include "compiler/ir/text.h"
 #include "frontend/onnx/data_files.h"
 #include "frontend/onnx/function_bodies.h"

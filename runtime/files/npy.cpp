@@ -16,8 +16,18 @@ struct NumpyType {
 };
 
 using enum DType;
-constexpr std::array<NumpyType, 12> kTypes{{{F16, "f2"}, {F32, "f4"}, {F64, "f8"}, {Bool, "b1"}, {I8, "i1"}, {I16, "i2"},
-                                            {I32, "i4"}, {I64, "i8"}, {U8, "u1"}, {U16, "u2"}, {U32, "u4"}, {U64, "u8"}}};
+constexpr std::array<NumpyType, 12> kTypes{{{F16, "f2"},
+                                            {F32, "f4"},
+                                            {F64, "f8"},
+                                            {Bool, "b1"},
+                                            {I8, "i1"},
+                                            {I16, "i2"},
+                                            {I32, "i4"},
+                                            {I64, "i8"},
+                                            {U8, "u1"},
+                                            {U16, "u2"},
+                                            {U32, "u4"},
+                                            {U64, "u8"}}};
 
 /// The text between the delimiters that follow `key` in the header, which is a Python dictionary.
 std::string_view header_field(std::string_view header, std::string_view key, std::string_view open,

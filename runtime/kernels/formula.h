@@ -18,7 +18,7 @@ struct Formula {
     kPredicate = 16,  // the result is bool
     kCondition = 32,  // the first operand is a truth value, of any dtype
     kTruths = 64,     // all operands are
-kLibrary = 128,  // needs the C library, so generated code leaves it to the runtime
+    kLibrary = 128,   // needs the C library, so generated code leaves it to the runtime
     kNumbers = kFloats | kIntegers,
     kAny = kNumbers | kBools,
     kLogic = kFloats | kBools | kTruths | kPredicate,

@@ -133,7 +133,7 @@ constexpr Loop loop_of(Body) {
 
 const Loop* loops() {
   static constexpr Loop kLoops[] = {
-#define ROW(name, onnx, ttnn, operands, traits, ...)                                           \
+#define ROW(name, onnx, ttnn, operands, traits, ...)                                     \
   loop_of<operands, traits>([](auto x, [[maybe_unused]] auto y, [[maybe_unused]] auto z) \
                                 HWY_ATTR { return __VA_ARGS__; }),
 #include "runtime/ops/elementwise_table.h"

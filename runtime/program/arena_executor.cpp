@@ -119,7 +119,8 @@ class BoundEntry {
     const Region& region = region_of(id);
     const TensorType& type = type_of(id);
     if (region.home == Region::kOutput) return {type.dtype, type.shape, address_of(id), owners_[plan_.region_of[id]]};
-    return (region.home == Region::kInput ? inputs[region.place] : program_.weights[region.place].data).view(type.shape);
+    return (region.home == Region::kInput ? inputs[region.place] : program_.weights[region.place].data)
+        .view(type.shape);
   }
 
   const Program& program_;

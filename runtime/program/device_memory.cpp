@@ -1,8 +1,8 @@
 #include "runtime/program/device_memory.h"
 
 #include "runtime/core/error.h"
-#include "runtime/ops/describe.h"
 #include "runtime/device/footprint.h"
+#include "runtime/ops/describe.h"
 
 namespace tessel {
 

@@ -26,7 +26,8 @@ struct Slot {
 
 class Interpreter : public Executor {
  public:
-  Interpreter(const Program& program, const SessionOptions& options) : program_(program), options_(options), launcher_(program.machine_code) {
+  Interpreter(const Program& program, const SessionOptions& options)
+      : program_(program), options_(options), launcher_(program.machine_code) {
     if (!program_.device.empty()) device_ = parse_device(program_.device);
     for (const Entry& entry : program_.entries) schedules_.push_back(schedule(entry.code));
   }
@@ -42,9 +43,9 @@ class Interpreter : public Executor {
     }
     slots_.clear();
     return outputs;
-}
+  }
 
-void reset_states() override { states_.clear(); }
+  void reset_states() override { states_.clear(); }
 
  private:
   /// What passes from one iteration of a loop to the next.
@@ -66,7 +67,7 @@ void reset_states() override { states_.clear(); }
       if (options_.observer)
         for (ValueId id : op.results) options_.observer(op, id, slots_[id].tensor);
       if (options_.after_each) options_.after_each(op);
-for (ValueId id : step.last_uses) slots_[id] = {};
+      for (ValueId id : step.last_uses) slots_[id] = {};
       memory_->free_after(op);
     }
   }
@@ -165,11 +166,13 @@ for (ValueId id : step.last_uses) slots_[id] = {};
   }
 
   const TensorType& type_of(ValueId id) const { return entry_->values[id].type; }
-  bool keeps_dtype(const Instruction& op) const { return type_of(op.results[0]).dtype == type_of(op.operands[0]).dtype; }
+  bool keeps_dtype(const Instruction& op) const {
+    return type_of(op.results[0]).dtype == type_of(op.operands[0]).dtype;
+  }
 
   const Program& program_;
-const SessionOptions& options_;
-Launcher launcher_;
+  const SessionOptions& options_;
+  Launcher launcher_;
   Device device_;
   std::vector<std::vector<Step>> schedules_;  // one for each entry
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();

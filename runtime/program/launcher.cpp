@@ -75,7 +75,8 @@ uint64_t hash_of(const MachineCode& code) { return hash_bytes(code.bytes, hash_b
 
 int64_t kernel_checksum(const Instruction& op, const Entry& entry, uint64_t code_hash) {
   std::string facts;
-  for (const char* name : {"code_offset", "tasks", "scratch_bytes"}) facts += fmt::format("{} ", op.attrs.integer(name));
+  for (const char* name : {"code_offset", "tasks", "scratch_bytes"})
+    facts += fmt::format("{} ", op.attrs.integer(name));
   for (const auto* ids : {&op.operands, &op.results})
     for (ValueId id : *ids) facts += format_as(entry.values[id].type);
   return static_cast<int64_t>(hash_bytes(facts, code_hash) >> 11);  // exact even as a JSON number

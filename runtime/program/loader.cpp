@@ -125,7 +125,8 @@ Entry read_entry(const schema::Entry* stored) {
 
 MachineCode read_machine_code(const schema::Program& stored) {
   const auto* code = stored.machine_code();
-  return {flatbuffers::GetString(stored.instruction_set()), code ? std::string(reinterpret_cast<const char*>(code->data()), code->size()) : ""};
+  return {flatbuffers::GetString(stored.instruction_set()),
+          code ? std::string(reinterpret_cast<const char*>(code->data()), code->size()) : ""};
 }
 
 Program read_program(const schema::Program& stored, std::span<const std::byte> file,
@@ -147,7 +148,8 @@ Program read_program(const schema::Program& stored, std::span<const std::byte> f
           read_list(stored.entries(), read_entry),
           read_list(stored.weights(), read_weight),
           read_list(stored.states(), read_state),
-          stored.kv_cache(), read_machine_code(stored)};
+          stored.kv_cache(),
+          read_machine_code(stored)};
 }
 
 const schema::Program& verified_root(std::span<const std::byte> file) {

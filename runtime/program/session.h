@@ -17,8 +17,8 @@ struct SessionOptions {
   int threads = 0;  // 0: one for each core
   /// Sees each result of each instruction. Its data may be overwritten once the observer holds no copy of the tensor.
   std::function<void(const Instruction&, ValueId, const Tensor&)> observer{};
-/// Is told of each instruction that has just run. Unlike an observer, it does not slow the run.
-std::function<void(const Instruction&)> after_each{};
+  /// Is told of each instruction that has just run. Unlike an observer, it does not slow the run.
+  std::function<void(const Instruction&)> after_each{};
 };
 
 /// The state and the buffers of one caller. Sessions over one program are independent, and may run at the same time.
@@ -33,12 +33,12 @@ class Session {
   /// but are read-only: one may share its data with an input, a weight or a state. An error in an instruction resets
   /// the states to zeros.
   Tensors run(const NamedTensors& inputs, std::string_view entry = {});
-/// Sets the states to zeros.
-void reset();
+  /// Sets the states to zeros.
+  void reset();
 
  private:
   struct Parts;
-std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Parts> parts_;
 };
 
 /// Fails, listing the entries, if there is none of this name.

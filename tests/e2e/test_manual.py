@@ -10,8 +10,8 @@ import pytest
 from harness import MODELS, ROOT, TESSEL, tessel
 
 PAGES = [ROOT / "README.md", MODELS / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need the hub, a card or a build, which other tests and the benchmarks cover.
-ELSEWHERE = re.compile(r"^(make|pip|git|python (models|benchmarks)/)", re.MULTILINE)
+# Blocks that need a build, the hub, a card or a model of the reader's own are only checked for their flags.
+ELSEWHERE = re.compile(r"^(make|pip|git|python \w+/)|(?<!\S)\w+\.onnx", re.MULTILINE)
 
 
 def script_of(page):
@@ -27,7 +27,8 @@ def commands():
     "page", [page for page in PAGES if script_of(page)], ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_commands_run(page, tmp_path):
-    (tmp_path / "models").symlink_to(MODELS)
+    for folder in ("models", "runtime_schema"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
     (tmp_path / "build").symlink_to(TESSEL.parent)
     path = os.pathsep.join([str(TESSEL.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
     script = ["bash", "-euc", script_of(page)]
@@ -55,5 +56,5 @@ def test_every_flag_is_described():
 
 def test_links():
     for page in PAGES:
-        for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        for link in re.findall(r"\w`?\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / link).exists(), f"{page.name}: {link}"

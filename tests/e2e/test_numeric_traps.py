@@ -22,8 +22,7 @@ TRAPS = {
         np.array([[1, 0], [0, 1]], np.float32),
     ),
     "a hash of ids": (
-        "(int64[32,512] x) => (int64[32,512] y) <int64 p = {1000003}, int64 m = {4093}>"
-        "{ h = Mul(x, p) y = Mod(h, m) }",
+        "(int64[32,512] x) => (int64[32,512] y) <int64 p = {1000003}, int64 m = {4093}>{ h = Mul(x, p) y = Mod(h, m) }",
         RNG.integers(50000, size=(32, 512)),
     ),
     "the largest of close numbers": (

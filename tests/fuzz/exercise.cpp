@@ -57,7 +57,7 @@ void exercise(Module& module) {
   if (module.entries.empty() || !is_quick(assemble(module).program)) return;
   exercise(assemble_in_memory(module));
   // Building the passes' rules takes longer than all the rest, so only some inputs go on.
- if (module.stage != "import" || text.size() % 8 != 0) return;
+  if (module.stage != "import" || text.size() % 8 != 0) return;
   Remarks remarks;
   for (std::string_view pass : {"simplify", "fuse"}) {
     find_pass(pass).run(module, remarks);

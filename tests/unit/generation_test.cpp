@@ -32,11 +32,13 @@ std::shared_ptr<const Program> summing_program() {
         %both = concat %sum, %count {{axis = 1}}
         %logits = cast %both {{dtype = "f32"}}
         return %logits
-      }})", head, newest);
+      }})",
+                       head, newest);
   };
   return assemble_in_memory(parse_module(
       "module {target = \"cpu\", kv_cache = 6}\nstate \"tokens\" : i64[1,6]" +
-      entry(R"(prefill(%tokens "tokens": i64[1,4], %position "position": i64[], %last "last": i64[1]))", "add %position, %last") +
+      entry(R"(prefill(%tokens "tokens": i64[1,4], %position "position": i64[], %last "last": i64[1]))",
+            "add %position, %last") +
       entry(R"(decode(%tokens "tokens": i64[1,1], %position "position": i64[1]))", "reshape %position {shape = []}")));
 }
 

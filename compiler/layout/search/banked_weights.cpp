@@ -20,7 +20,8 @@ std::vector<Sharers> find_sharers(const Module& module) {
     for (const Op* op : function.all_ops()) {
       if (!op->weight || op->result().layout().page != Page::Tile || op->result().rank() != 2) continue;
       std::vector<size_t>& alike = by_hash[hash_weight(op->weight)];
-      auto found = std::ranges::find_if(alike, [&](size_t i) { return same_weight(all[i].weight.weight(), op->weight); });
+      auto found =
+          std::ranges::find_if(alike, [&](size_t i) { return same_weight(all[i].weight.weight(), op->weight); });
       if (found == alike.end()) {
         found = alike.insert(alike.end(), all.size());
         all.push_back({op->result()});
@@ -37,7 +38,8 @@ std::vector<Sharers> find_sharers(const Module& module) {
 std::vector<Layouts> with_banked_weight(const Op& op, const Device& device) {
   std::vector<Layouts> all{operand_layouts(op)};
   all[0][1] = across_dram_banks(op.operand(1).type(), device);
-  if (const Value bias = op.operand(2); bias && bias.weight()) all.emplace_back(Layouts(all[0]))[2] = across_dram_banks(bias.type(), device);
+  if (const Value bias = op.operand(2); bias && bias.weight())
+    all.emplace_back(Layouts(all[0]))[2] = across_dram_banks(bias.type(), device);
   return all;
 }
 
@@ -48,7 +50,8 @@ WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
     const auto [us, is_new] = known.try_emplace({&own, banked}, INFINITY);
     if (!is_new) return us->second;
     Menu menu(op, own, candidates);
-    for (const Layouts& operands : banked ? with_banked_weight(op, candidates.device) : std::vector(1, operand_layouts(op)))
+    for (const Layouts& operands :
+         banked ? with_banked_weight(op, candidates.device) : std::vector(1, operand_layouts(op)))
       for (const Choices* choices : menu.readings(operands))
         for (const Choice& choice : *choices) us->second = std::min(us->second, choice.us);
     return us->second;
@@ -63,7 +66,9 @@ WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
              is_movable(op->operand(0)) && is_movable(op->result());
     };
     auto has_one_row = [](const Op* op) { return tile_extent(op->operand(0).type()).height == 1; };
-    if (weight.elements() == 0 || !std::ranges::all_of(readers, multiplies_by_it) || std::ranges::none_of(readers, has_one_row)) continue;
+    if (weight.elements() == 0 || !std::ranges::all_of(readers, multiplies_by_it) ||
+        std::ranges::none_of(readers, has_one_row))
+      continue;
     if (const Op* only = readers.front(); readers.size() == 1) {
       (layouts[only] = with_banked_weight(*only, candidates.device)).push_back(operand_layouts(*only));
       continue;

@@ -41,7 +41,8 @@ Menu::Menu(const Op& op, OpCandidates& own, Candidates& all)
   shards_ = pins.pins_memory() || pins.pins_config() ? sharded_layouts(lead, device_) : all.pool(lead);
   if (pins.shard && lead.layout.page == Page::Tile)
     for (const Layout& layout : all.pool(lead))
-      shards_.push_back(with_shards(lead, layout.sharding, {ceil_div((*pins.shard)[0], kTile), shard_tiles(layout).width}, device_));
+      shards_.push_back(
+          with_shards(lead, layout.sharding, {ceil_div((*pins.shard)[0], kTile), shard_tiles(layout).width}, device_));
   // A strided window needs its image on no more cores than its result can fill.
   if (!op.attrs.has("image")) return;
   for (const Layout& layout : sharded_layouts(lead, device_)) {

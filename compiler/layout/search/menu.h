@@ -4,7 +4,8 @@
 
 namespace tessel {
 
-/// Whether the search may keep a value in L1. Weights and state stay in DRAM, and so does what a loop reads or hands on.
+/// Whether the search may keep a value in L1. Weights and state stay in DRAM, and so does what a loop reads or hands
+/// on.
 bool is_movable(Value value);
 
 /// For each operand, the first one that is the same value; -1 if it is not movable.

@@ -15,7 +15,9 @@ const MovePrice& MovePrices::of(size_t slot, const Layout& from, const Layout& t
   const DeviceCall call{device, kMove, operands, {&price.result, 1}, kMove.config};
   price.needs = judge(call);
   price.ns = price.needs.legal() ? nanoseconds(cost_of(machine_, call, false).us()) : kNever;
-  auto l1_bytes = [&](const TensorType& type) { return type.layout.buffer == Buffer::L1 ? bank_bytes(type, device) : 0; };
+  auto l1_bytes = [&](const TensorType& type) {
+    return type.layout.buffer == Buffer::L1 ? bank_bytes(type, device) : 0;
+  };
   price.large = price.needs.legal() && l1_bytes(source) + l1_bytes(price.result) > device.l1_usable_bytes() / 2;
   return price;
 }

@@ -99,8 +99,10 @@ class Search {
     }
     for (size_t slot = 0; slot < slots.size(); ++slot) {
       std::vector<size_t>& steps = reads_[slots[slot].id()].steps;
-      if (steps.back() == now) steps.pop_back();
-      else if (slot < waiting) step.bystanders.push_back(slot);
+      if (steps.back() == now)
+        steps.pop_back();
+      else if (slot < waiting)
+        step.bystanders.push_back(slot);
       step.slots.push_back({&slots[slot].type(), steps.empty() ? Dies : Stays});
     }
     auto next_read = [&](int64_t slot) { return reads_[slots[slot].id()].steps.back(); };
@@ -127,7 +129,8 @@ class Search {
     key.insert(key.end(), step.bystanders.begin(), step.bystanders.end());
     for (const Layouts& layouts : step.fixed) key.push_back(LayoutHash()(layouts));
     for (const auto& [type, fate] : step.slots) {
-      key.insert(key.end(), {-2, static_cast<int64_t>(fate), static_cast<int64_t>(type->dtype), type->layout.page == Page::Tile});
+      key.insert(key.end(),
+                 {-2, static_cast<int64_t>(fate), static_cast<int64_t>(type->dtype), type->layout.page == Page::Tile});
       key.insert(key.end(), type->shape.begin(), type->shape.end());
     }
     for (const State& state : beam) {
@@ -173,7 +176,8 @@ void follow(const Route& route, Function& function, Remarks& remarks) {
       const TensorType type{value.dtype(), value.shape(), move.layout};
       (move.temporary ? temporaries : homes)[value] = Builder(op).insert({&op_def("move")}, {source}, {type}).result();
       if (std::ranges::count(op.operands(), value) == 0)
-        remarks.push_back(fmt::format("the result of {} waits in DRAM from {} on", describe(*value.op()), describe(op)));
+        remarks.push_back(
+            fmt::format("the result of {} waits in DRAM from {} on", describe(*value.op()), describe(op)));
     }
     for (size_t i = 0; i < op.operands().size(); ++i) {
       const Value operand = op.operand(i);
@@ -200,7 +204,8 @@ void search_layouts(Module& module, Candidates& candidates, Remarks& remarks) {
       if (!other.dead_end && (route.dead_end || other.ns < route.ns)) route = std::move(other);
     }
     if (route.dead_end) {
-      require(candidates.pins.empty(), "{} does not fit in L1 beside the tensors that the overrides pin there", describe(*route.dead_end));
+      require(candidates.pins.empty(), "{} does not fit in L1 beside the tensors that the overrides pin there",
+              describe(*route.dead_end));
       Candidates recipes(candidates.device, Breadth::Recipes, 0);
       commit(function, assign_greedily(function, recipes), recipes, remarks);  // or says why the op cannot run at all
       continue;

@@ -42,14 +42,16 @@ class Stepper {
       if (step.slots[slot].fate == Stays) slack_ns_ += 2 * prices_.spill_ns(slot);
     }
     for (size_t i = 0; i < step.operands.size(); ++i)
-      if (step.operands[i] >= 0 && !std::ranges::count(read_, step.operands[i], &Read::slot)) read_.push_back({i, step.operands[i]});
+      if (step.operands[i] >= 0 && !std::ranges::count(read_, step.operands[i], &Read::slot))
+        read_.push_back({i, step.operands[i]});
   }
 
   Outcome run(const Beam& beam) {
     std::vector<Node> starts;
     for (size_t i = 0; i < beam.size(); ++i) {
       Node node{beam[i], {i}};
-      for (size_t slot = node.state.places.size(); slot < first_result_; ++slot) node.state.places.push_back({dram(slot)});
+      for (size_t slot = node.state.places.size(); slot < first_result_; ++slot)
+        node.state.places.push_back({dram(slot)});
       auto leaves = [&](int64_t slot) { return step_.slots[slot].fate != Leaves || move(node, {slot, dram(slot)}); };
       if (std::ranges::all_of(step_.bystanders, leaves)) starts.push_back(std::move(node));
     }
@@ -60,8 +62,10 @@ class Stepper {
         // Another start can do better only if this one lacked room.
         const uint64_t key = LayoutHash()({}, arrival.places + std::hash<const Choices*>()(arrival.choices));
         if (settled.contains(key)) continue;
-        if (arrive(arrival)) settled.insert(key);
-        else arrival.start->pressed = true;
+        if (arrive(arrival))
+          settled.insert(key);
+        else
+          arrival.start->pressed = true;
       }
     }
     return outcome();
@@ -88,7 +92,8 @@ class Stepper {
     Place& home = node.state.places[move.slot];
     if (home.layout == move.layout) return home;
     const MovePrice& price = prices_.of(move.slot, home.layout, move.layout);
-    const auto addresses = price.needs.legal() ? node.state.l1.launch(price.needs, {&price.result, 1}, 0) : std::nullopt;
+    const auto addresses =
+        price.needs.legal() ? node.state.l1.launch(price.needs, {&price.result, 1}, 0) : std::nullopt;
     if (!addresses) return std::nullopt;
     node.state.ns += price.ns;
     node.decision.moves.push_back(move);
@@ -224,11 +229,13 @@ class Stepper {
       if (with_result[LayoutHash()(end.decision.choice->results)]++ < kMostWithOneResult) kept.push_back(&end);
     }
     for (size_t slot = 0; slot < step_.slots.size(); ++slot)
-      if (step_.slots[slot].fate != Dies && std::ranges::any_of(kept, [&](Node* node) { return in_l1(node->state.places[slot]); }))
+      if (step_.slots[slot].fate != Dies &&
+          std::ranges::any_of(kept, [&](Node* node) { return in_l1(node->state.places[slot]); }))
         outcome.slots.push_back(slot);
     outcome.ns = best_ns_;
     for (Node* node : kept) {
-      State& state = outcome.beam.emplace_back(node->state.ns - best_ns_, std::vector<Place>(), std::move(node->state.l1));
+      State& state =
+          outcome.beam.emplace_back(node->state.ns - best_ns_, std::vector<Place>(), std::move(node->state.l1));
       for (int64_t slot : outcome.slots) state.places.push_back(node->state.places[slot]);
       outcome.decisions.push_back(std::move(node->decision));
     }

@@ -34,11 +34,11 @@ struct Slot {
 /// All that a step depends on, besides its beam.
 struct Step {
   Menu* menu;
-  std::vector<Slot> slots;    // those of the beam, then operands that had none, then the results
-  Ints operands;              // their slots, or -1 for one that does not move
-  size_t results;             // how many
-  std::vector<Layouts> fixed; // the layouts that the operands which do not move may have
-  Ints bystanders;            // the slots that the op does not read, the one needed last first
+  std::vector<Slot> slots;     // those of the beam, then operands that had none, then the results
+  Ints operands;               // their slots, or -1 for one that does not move
+  size_t results;              // how many
+  std::vector<Layouts> fixed;  // the layouts that the operands which do not move may have
+  Ints bystanders;             // the slots that the op does not read, the one needed last first
 };
 
 /// A move before the op. The copy takes the value's place, unless it is only for this op.

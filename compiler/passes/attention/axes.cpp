@@ -106,6 +106,8 @@ void AttentionAxes::find_queries(const Path& path) {
     refuse(*second_.op, "reads each query's scores in another batch entry");
 
   // Heads that share their keys may be stacked among the queries. A mask that repeats for them gives them away.
+  // A bias for each head repeats for the queries instead, so the operand that leaves the most queries decides.
+  int64_t most_queries = 0;
   for (size_t link = 0; link + 1 < path.size(); ++link) {
     if (!path[link].op->def->has(OpDef::kElementwise)) continue;
     for (Value operand : path[link].op->operands()) {
@@ -115,9 +117,11 @@ void AttentionAxes::find_queries(const Path& path) {
       if (!axes || (*axes)[1].size() != 2 || std::ranges::count_if((*axes)[1], repeats) != 1 ||
           (keys_ > 1 && std::ranges::all_of((*axes)[2], repeats)))
         continue;
-      heads_inner_ = repeats((*axes)[1][1]);
-      folded_ = (*axes)[1][heads_inner_ ? 1 : 0].size;
-      return;
+      const bool inner = repeats((*axes)[1][1]);
+      if ((*axes)[1][inner ? 0 : 1].size <= most_queries) continue;
+      heads_inner_ = inner;
+      folded_ = (*axes)[1][inner ? 1 : 0].size;
+      most_queries = shared_ / folded_;
     }
   }
 }

@@ -65,7 +65,6 @@ Rules algebra_rules() {
       equation("one-over-root", op("reciprocal", op("sqrt", x)), op("rsqrt", x)),
 
       rule("wide-log-softmax", x - op("log", y.is(op("reduce_sum", op("exp", x)))), widen_log_softmax),
-      
 
       equation("double-not", op("not", op("not", x)), x),
       equation("and-true", op("and", x, 1), x),
