@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "compiler/pipeline.h"
 #include "runtime/core/error.h"
+#include "runtime/files/tensor_file.h"
 #include "runtime/program/session.h"
 
 namespace tessel::cli {
@@ -36,6 +37,13 @@ struct Call {
 };
 Call read_call(const InputArgs& args, const Program& program);
 
+NamedTensor read_tensor(const std::string& path);
+
+/// Splits NAME=VALUE. Both may hold '=': the split is the last one that leaves an existing file, or else the last of
+/// all.
+std::pair<std::string, std::string> split_assignment(std::string_view flag, const std::string& text);
+
+std::optional<int64_t> parse_size(std::string_view text);
 /// The numbers of a flag's value, such as "2x128".
 Ints parse_sizes(std::string_view flag, std::string_view text, char separator);
 

@@ -42,6 +42,8 @@ def softmax(g: Draft, s: Tensor, sink: str, may_divide_late: bool) -> tuple[Tens
     by_hand = ["Div", "Reciprocal", not g.dead_row_fills and "no maximum", may_divide_late and "late Div"]
     spelling = "no maximum" if sink == "one in the sum" else g.choose("softmax", *with_op, *by_hand, usual=0.4)
     if spelling == "Softmax":
+        if not has_op:
+            g.truth.fusable = None  # a near miss has forced the op, which then normalises more than the keys
         return s.like(g.Softmax(s.name, axis=axis)), None
     if s.sizes["t"] == 1:
         g.truth.fusable = None  # sums and maxima over one key vanish, and with them the softmax

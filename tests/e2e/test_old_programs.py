@@ -1,0 +1,23 @@
+"""Programs that a release wrote keep working. The files are never written again.
+
+They hold the example encoder, for one sentence of the tokens 0 to 7. `expected.npy` is ONNX Runtime's output.
+"""
+
+import platform
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import Program, relative_error
+
+FOLDER = Path(__file__).with_name("version_1")
+INPUTS = {"input_ids": np.arange(8)[None], "attention_mask": np.ones((1, 8), np.int64)}
+
+
+def test_version_1(target):
+    program = Program(FOLDER / f"{target}.tsl")
+    assert len(program.inspect()["attention"]) == 2
+    if target == "cpu" and platform.machine() != "x86_64":
+        pytest.skip("its code is for AVX2")
+    error = relative_error(program.run(INPUTS)[0], np.load(FOLDER / "expected.npy"))
+    assert error < (1e-4 if target == "cpu" else 3e-2)
