@@ -40,14 +40,14 @@ Enum one_of(const Json& value, std::string_view name, std::initializer_list<Enum
   fail("\"{}\" must be one of {}", name, fmt::join(choices.begin(), choices.end(), ", "));
 }
 
-const Json& object(const Json& value, std::string_view name) {
+auto members(const Json& value, std::string_view name) {
   require(value.is_object(), "{} must be a JSON object", name);
-  return value;
+  return value.items();
 }
 
 void read_memory(const Json& memory, Pins& pins) {
   using enum Sharding;
-  for (const auto& [name, value] : object(memory, "\"memory\"").items()) {
+  for (const auto& [name, value] : members(memory, "\"memory\"")) {
     if (name == "buffer") {
       pins.buffer = one_of(value, name, {Buffer::Dram, Buffer::L1});
     } else if (name == "kind") {
@@ -68,11 +68,11 @@ void read_memory(const Json& memory, Pins& pins) {
 }
 
 void read_config(const Json& config, Pins& pins) {
-  for (const auto& [name, value] : object(config, "\"config\"").items()) {
+  for (const auto& [name, value] : members(config, "\"config\"")) {
     if (name == "kind") {
       pins.config.kind = text(value, name);
     } else if (name == "fields") {  // as `inspect` nests them
-      for (const auto& [field, size] : object(value, "\"fields\"").items())
+      for (const auto& [field, size] : members(value, "\"fields\""))
         pins.config.fields.set({field, number(size, field, 0)});
     } else {
       pins.config.fields.set({name, number(value, name, 0)});
@@ -83,7 +83,7 @@ void read_config(const Json& config, Pins& pins) {
 Override read_override(const std::string& pattern, const Json& fields) {
   using enum Fidelity;
   Override entry{pattern};
-  for (const auto& [name, value] : object(fields, "it").items()) {
+  for (const auto& [name, value] : members(fields, "it")) {
     if (name == "op") {
       entry.op = text(value, name);
     } else if (name == "memory") {

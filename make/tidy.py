@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import re
 import subprocess
 import sys
@@ -12,8 +11,13 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-# The environment's GCC has its include folder built in, so the compile commands do not name it.
-COMMAND = ["clang-tidy", "--quiet", f"--extra-arg=-idirafter{sys.prefix}/include"]
+# The environment's GCC has these folders built in, so the compile commands do not name them. Its own has omp.h.
+GCC_HEADERS = subprocess.check_output(["c++", "-print-file-name=include"], text=True).strip()
+COMMAND = [
+    "clang-tidy",
+    "--quiet",
+    *(f"--extra-arg=-idirafter{path}" for path in (f"{sys.prefix}/include", GCC_HEADERS)),
+]
 SETTINGS = (ROOT / ".clang-tidy").read_bytes() + (ROOT / "environment.yml").read_bytes()
 
 
@@ -43,7 +47,8 @@ def passes(source: Path, build: Path, stamps: Path) -> bool:
 
 def main(build: Path, stamps: Path, jobs: int) -> int:
     stamps.mkdir(parents=True, exist_ok=True)
-    sources = sorted({Path(entry["file"]) for entry in json.loads((build / "compile_commands.json").read_text())})
+    listing = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard", "*.cpp"], cwd=ROOT, text=True)
+    sources = [ROOT / name for name in listing.splitlines()]
     with ThreadPoolExecutor(jobs) as pool:
         results = list(pool.map(lambda source: passes(source, build, stamps), sources))
     print(f"clang-tidy: {sum(results)} of {len(results)} files pass")

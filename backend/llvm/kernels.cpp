@@ -35,7 +35,7 @@ class Translation {
   Translation(const Op& kernel, size_t number, const cpu::Processor& processor) : set_(*processor.set) {
     const std::string name = fmt::format("kernel_{}", number);
     module_ = LLVMModuleCreateWithNameInContext(name.c_str(), context_.get());
-    LLVMSetTarget(module_, set_.triple.data());
+    LLVMSetTarget(module_, std::string(set_.triple).c_str());
     LLVMTypeRef pointer = LLVMPointerTypeInContext(context_.get(), 0);
     LLVMTypeRef parameters[] = {pointer, LLVMInt64TypeInContext(context_.get()), pointer};
     LLVMValueRef function = LLVMAddFunction(
@@ -60,10 +60,10 @@ class Translation {
   std::string emit(LLVMCodeGenFileType type) const {
     [[maybe_unused]] static const bool registered = register_targets();
     LLVMTargetRef target = nullptr;
-    LLVMGetTargetFromTriple(set_.triple.data(), &target, nullptr);
-    const auto machine = owned<LLVMDisposeTargetMachine>(
-        LLVMCreateTargetMachine(target, set_.triple.data(), &set_ == &kNeon ? "generic" : set_.name.data(), "",
-                                LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall));
+    const std::string triple(set_.triple), processor(&set_ == &kNeon ? "generic" : set_.name);
+    LLVMGetTargetFromTriple(triple.c_str(), &target, nullptr);
+    const auto machine = owned<LLVMDisposeTargetMachine>(LLVMCreateTargetMachine(
+        target, triple.c_str(), processor.c_str(), "", LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall));
     char* problem = nullptr;
     LLVMMemoryBufferRef buffer = nullptr;
     if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module_, type, &problem, &buffer) != 0)

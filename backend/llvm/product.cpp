@@ -28,7 +28,8 @@ RegisterBlock choose_block(int64_t rows, int64_t panels, int64_t columns, const 
     const auto cost = [&](int64_t width) {
       return width == 0 ? 0 : std::max({height * width, height + width, kBusySums + 0.5}) + 0.2 * (height + width);
     };
-    const double total = blocks * (all_vectors / vectors * cost(vectors) + cost(all_vectors % vectors));
+    const int64_t whole_blocks = all_vectors / vectors;
+    const double total = blocks * (whole_blocks * cost(vectors) + cost(all_vectors % vectors));
     if (vectors > 1 && total >= least) continue;
     best = {ceil_div(rows, blocks), vectors};
     least = total;

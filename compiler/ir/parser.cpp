@@ -89,7 +89,7 @@ class Parser {
     const std::string_view name = files_.name(in_);
     in_.expect("=");
     const std::string path = in_.string();
-    auto mapped = with_context([&] { return path; }, [&] { return MappedFile::open(path); });
+    auto mapped = with_context([&] { return std::string_view(path); }, [&] { return MappedFile::open(path); });
     in_.expect("size");
     require(in_.number<size_t>() == mapped->bytes().size(), "{} has changed since this dump was written", path);
     files_.define(name, std::move(mapped));

@@ -25,7 +25,8 @@ void require_cache(bool holds) {
 /// Where each block of 32 new rows goes, counting blocks through the whole cache.
 Value pages_of(Value cache, int64_t tokens, Value position) {
   const int64_t heads = cache.dim(0) * cache.dim(1), blocks = tokens / kTile;
-  const Value first_blocks = reshape(iota(position, heads), {heads, 1}) * static_cast<double>(cache.dim(2) / kTile);
+  const int64_t blocks_per_head = cache.dim(2) / kTile;
+  const Value first_blocks = reshape(iota(position, heads), {heads, 1}) * static_cast<double>(blocks_per_head);
   const Value start = reshape(cast(position, DType::I64), {1, 1}) / static_cast<double>(kTile);
   return reshape(first_blocks + iota(position, blocks), {1, heads * blocks}) + start;
 }

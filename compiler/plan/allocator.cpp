@@ -24,8 +24,8 @@ void L1Allocator::release(int64_t address) {
 std::optional<Ints> L1Allocator::launch(const Verdict& verdict, std::span<const TensorType> results,
                                         int64_t operand_address) {
   L1Allocator next = *this;
-  std::optional<int64_t> temporary;
-  if (verdict.temporary_bytes > 0 && !(temporary = next.allocate(verdict.temporary_bytes))) return std::nullopt;
+  const auto temporary = verdict.temporary_bytes > 0 ? next.allocate(verdict.temporary_bytes) : std::nullopt;
+  if (verdict.temporary_bytes > 0 && !temporary) return std::nullopt;
   Ints addresses(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].layout.buffer != Buffer::L1) continue;

@@ -46,18 +46,17 @@ std::string strip(std::string_view file, std::string_view rest, Message message,
   std::string kept;
   std::string external;  // goes last, because the last value of a field wins
   while (!rest.empty()) {
-    const char* start = rest.data();
+    const std::string_view before = rest;
     const auto [field, content] = take_field(rest);
     const bool holds_elements = field == kRawData || field == kFloatData || field == kDoubleData;
-    if (content.size() <= kLargeBytes) {
-      kept.append(start, rest.data());
-    } else if (message == Message::Tensor && holds_elements) {
+    const bool large = content.size() > kLargeBytes;
+    if (large && message == Message::Tensor && holds_elements) {
       external = external_entry("offset", content.data() - file.data()) + external_entry("length", content.size()) +
                  field_head(kDataLocation, kVarint, 1);
-    } else if (const auto child = child_of(message, field)) {
+    } else if (const auto child = large ? child_of(message, field) : std::nullopt) {
       kept += bytes_field(field, strip(file, content, *child, depth + 1));
     } else {
-      kept.append(start, rest.data());
+      kept += before.substr(0, before.size() - rest.size());
     }
   }
   return kept + external;

@@ -18,11 +18,11 @@ auto select(bool condition, auto a, auto b) { return condition ? a : b; }
 // Both propagate NaN.
 template <class T>
 T max(T x, std::type_identity_t<T> y) {
-  return x > y || x != x ? x : y;
+  return x > y || std::isnan(x) ? x : y;
 }
 template <class T>
 T min(T x, std::type_identity_t<T> y) {
-  return x < y || x != x ? x : y;
+  return x < y || std::isnan(x) ? x : y;
 }
 
 template <class T>

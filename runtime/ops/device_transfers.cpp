@@ -28,7 +28,8 @@ std::pair<double, double> range_of(DType dtype) {
 bool overflows(const Tensor& x, DType dtype) {
   if (is_float(dtype) && x.dtype() != DType::F32 && x.dtype() != DType::F64) return false;
   const auto any_beyond = [&]<class T>(std::span<const T> values) {
-    const auto [low, high] = static_cast<std::pair<T, T>>(range_of(dtype));
+    const std::pair<T, T> range = range_of(dtype);
+    const T low = range.first, high = range.second;
     int beyond = 0;
 #pragma omp simd reduction(| : beyond)
     for (size_t i = 0; i < values.size(); ++i)

@@ -71,7 +71,8 @@ OpDef reduce_op(std::string_view name, std::string_view combine, double identity
       reduced = fold(reduced, axes[first], axes[last], formula(combine).loop(wide));
     }
     if (!mean) return convert(reduced, result);
-    formula("div").apply(wide, std::array{reduced, Tensor::scalar(wide, x.elements() / result.elements())}, result);
+    const int64_t count = x.elements() / result.elements();
+    formula("div").apply(wide, std::array{reduced, Tensor::scalar(wide, count)}, result);
   };
   return {.name = name, .traits = OpDef::kAnyResult, .infer = infer_reduce, .run = run};
 }
@@ -106,7 +107,7 @@ template <bool kLargest>
 void run_arg(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const bool last = call.attrs.flag("last");
   visit_wide(operands[0].dtype(), [&]<class T>() {
-    const auto beats = [](T a, T b) { return (kLargest ? a > b : a < b) || (a != a && b == b); };
+    const auto beats = [](T a, T b) { return (kLargest ? a > b : a < b) || (std::isnan(a) && !std::isnan(b)); };
     for_each_line(operands[0], call.attrs.integer("axis"), results[0], [&](Line line) {
       const T* x = operands[0].data<T>() + line.input;
       int64_t best = 0;
@@ -132,7 +133,7 @@ void run_topk(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const bool largest = call.attrs.integer("largest", 1) != 0;
   const int64_t k = call.attrs.integer("k");
   visit_wide(operands[0].dtype(), [&]<class T>() {
-    const auto above = [](T a, T b) { return a > b || (a != a && b == b); };
+    const auto above = [](T a, T b) { return a > b || (std::isnan(a) && !std::isnan(b)); };
     for_each_line(operands[0], call.attrs.integer("axis"), results[0], [&](Line line) {
       const T* x = operands[0].data<T>() + line.input;
       Ints order = int_range(0, line.size);

@@ -29,7 +29,7 @@ auto read_list(const List* list, Read read = {}) {
 
 Ints read_ints(const flatbuffers::Vector<int64_t>& list) {
   // The verifier checks only that a list's length is aligned.
-  require(list.size() == 0 || reinterpret_cast<uintptr_t>(list.Data()) % alignof(int64_t) == 0, "a list is misaligned");
+  require(list.empty() || reinterpret_cast<uintptr_t>(list.Data()) % alignof(int64_t) == 0, "a list is misaligned");
   return read_list(&list);
 }
 

@@ -41,7 +41,7 @@ struct Session::Parts {
 };
 
 Session::Session(std::shared_ptr<const Program> program, SessionOptions options)
-    : parts_(new Parts{std::move(program), std::move(options)}) {
+    : parts_(std::make_unique<Parts>(std::move(program), std::move(options))) {
   auto& [loaded, chosen, executor] = *parts_;
   // An observer may keep tensors, which the arena would overwrite.
   if (loaded->device.empty() && !chosen.observer) executor = make_arena_executor(*loaded, chosen);

@@ -65,7 +65,7 @@ Json answer(const std::string& text) {
 }  // namespace
 }  // namespace tessel
 
-int main() {
+int main() try {
   std::string text;
   for (std::string line; std::getline(std::cin, line);) {
     text += line + '\n';
@@ -77,4 +77,7 @@ int main() {
     }
     text.clear();
   }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -74,7 +74,8 @@ TEST(Elementwise, BroadcastsAndMixesDtypes) {
                  b = random.tensor(b_shape, random.flip() ? F64 : F16);
     const Tensor difference = run("sub", {a, b}, {{"dtype", F32}});
     const Values left(a), right(b);
-    EXPECT_TRUE(near(difference, tabulate(difference.shape(), [&](Ints at) { return left(at) - right(at); }), 2e-7));
+    EXPECT_TRUE(
+        near(difference, tabulate(difference.shape(), [&](const Ints& at) { return left(at) - right(at); }), 2e-7));
   }
 }
 

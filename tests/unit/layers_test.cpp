@@ -132,7 +132,7 @@ TEST(Pools, FollowTheDefinition) {
     const Attributes attrs = window.attrs().with({"kernel", window.kernel}).with({"ceil_mode", random.flip()});
     const Tensor y = run(max ? "max_pool" : "avg_pool", {x}, attrs.with({"count_pads", count_pads}));
     const Values image(x);
-    const Reals expected = tabulate(y.shape(), [&](Ints pixel) {
+    const Reals expected = tabulate(y.shape(), [&](const Ints& pixel) {
       double largest = -kInf, sum = 0, count = 0;
       for (int64_t tap = 0; tap < element_count(window.kernel); ++tap) {
         const Ints at = window.tap(pixel, tap);

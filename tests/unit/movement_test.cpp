@@ -14,7 +14,7 @@ TEST(Movement, TransposesEveryOrderAndElementSize) {
     do {
       const Ints inverse = inverse_permutation(perm);
       const Reals expected =
-          tabulate(permuted(x.shape(), perm), [&](Ints at) { return source(permuted(at, inverse)); });
+          tabulate(permuted(x.shape(), perm), [&](const Ints& at) { return source(permuted(at, inverse)); });
       EXPECT_TRUE(near(run("transpose", {x}, {{"perm", perm}}), expected)) << to_string(perm);
     } while (std::ranges::next_permutation(perm).found);
   }

@@ -49,7 +49,7 @@ Value AttentionTask::load_rows(Value tensor, Value first, int64_t count) {
 
 Value AttentionTask::load_keys(Value tensor, Value first, int64_t count) {
   const Value head = rows_.starts[1];
-  const auto group = static_cast<double>(attention_.q.dim(1) / tensor.dim(1));
+  const int64_t group = attention_.q.dim(1) / tensor.dim(1);
   const Box box{{rows_.starts[0], head ? head / group : head, first}, {1, 1, count, tensor.dim(3)}};
   return reshape(broadcast(kernel_.load(Access::of(tensor), box), box.sizes), {count, tensor.dim(3)});
 }
