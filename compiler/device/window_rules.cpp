@@ -116,6 +116,9 @@ Verdict pool(const DeviceCall& call) {
   if (!is_activation(call.in())) return refuse("a pool takes bf16 or bfp8");
   if (all_in_dram(call)) return needs_all_l1(call);
   if (const auto fault = shard_fault(call, call.in().layout.grid.x); !fault.empty()) return refuse(fault);
+  const Ints& image = call.op.attrs.ints("image");
+  if (call.op.is("avg_pool2d") && call.op.attrs.ints("kernel") == Ints{image[1], image[2]})
+    return refuse("TTNN turns a global average into a reduction of its own choosing, which stays in DRAM");
   if (call.in().dim(-1) % kTile != 0) return refuse("a sharded pool's channels fill whole tiles");
   const Ints& kernel = call.op.attrs.ints("kernel");
   const int64_t columns = shard_tiles(call.out().layout).width;
