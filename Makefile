@@ -1,6 +1,6 @@
 # The environments live outside the checkout, so that clones share them.
-CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tessel
-ENV ?= $(CACHE)/env
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tessel
+ENV := $(CACHE)/env
 PREFIX ?= $(HOME)/.local
 PACKAGE = tessel-$(lastword $(shell build/tessel --version))-linux-$(shell uname -m)
 ARCHIVE ?= build/$(PACKAGE).tar.gz

@@ -8,6 +8,8 @@ CONDA := $(or $(FOUND_CONDA),$(CACHE)/micromamba)
 
 # $(call differs,STAMP,LIST) forces a rule to run unless STAMP is a copy of LIST.
 differs = $(shell cmp -s $(1) $(2) || echo FORCE)
+# The same for an environment, which then needs conda.
+outdated = $(if $(call differs,$(1),$(2)),FORCE $(CONDA))
 
 .PHONY: FORCE python-path
 
@@ -17,7 +19,7 @@ $(CACHE)/micromamba:
 	chmod +x $@.part
 	mv $@.part $@
 
-$(ENV)/.libraries: $(call differs,$(ENV)/.libraries,environment.yml) | $(CONDA)
+$(ENV)/.libraries: $(call outdated,$(ENV)/.libraries,environment.yml)
 	$(CONDA) env create --yes --quiet --prefix $(ENV) --file environment.yml
 	cp environment.yml $@
 

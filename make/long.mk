@@ -39,7 +39,7 @@ build/fuzz/.seeds: | all $(ENV)/.python-tools
 	PYTHONPATH=tests/e2e $(ENV)/bin/python tests/fuzz/seeds.py $(@D)
 	touch $@
 
-$(CLANG)/.libraries: $(call differs,$(CLANG)/.libraries,tests/fuzz/environment.yml) | $(CONDA)
+$(CLANG)/.libraries: $(call outdated,$(CLANG)/.libraries,tests/fuzz/environment.yml)
 	$(CONDA) env create --yes --quiet --prefix $(CLANG) --file tests/fuzz/environment.yml
 	cp tests/fuzz/environment.yml $@
 

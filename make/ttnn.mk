@@ -12,6 +12,6 @@ test-ttnn: all $(ENV)/.python-tools $(TTNN_ENV)/.ttnn
 	$(NINJA) -C build judge_calls
 	TTNN_ENV=$(TTNN_ENV) TESSEL_CASES="$(CASES)" $(ENV)/bin/pytest -q -n $(JOBS) tests/ttnn $(TTNN_FLAGS)
 
-$(TTNN_ENV)/.ttnn: $(call differs,$(TTNN_ENV)/.ttnn,tests/ttnn/environment.yml) | $(CONDA)
+$(TTNN_ENV)/.ttnn: $(call outdated,$(TTNN_ENV)/.ttnn,tests/ttnn/environment.yml)
 	$(CONDA) env create --yes --quiet --prefix $(TTNN_ENV) --file tests/ttnn/environment.yml
 	cp tests/ttnn/environment.yml $@

@@ -44,12 +44,14 @@ Kept make_primitive(const Layer& layer, const Tensor& a, const Tensor& b, bool t
   const int64_t depth = a.dim(2), columns = sums.dim(2);
   const Shape shape{b.dim(0), depth, columns};
   const Ints strides{depth * columns, transposed ? 1 : columns, transposed ? depth : 1};
+  // oneDNN packs 16-bit weights an element at a time, which takes as long as a hundred runs.
   const auto description = [&](DType a_dtype, DType b_dtype) {
-    return dnnl::matmul::primitive_desc(cpu_engine(), describe(a_dtype, a.shape()),
-                                        layer.kept ? describe_any(b_dtype, shape) : describe(b_dtype, shape, strides),
-                                        layer.bias ? describe(DType::F32, {1, 1, columns}) : dnnl::memory::desc(),
-                                        describe(DType::F32, sums.shape()), fusing(layer.activation),
-                                        /*allow_empty=*/b_dtype != DType::F32);
+    return dnnl::matmul::primitive_desc(
+        cpu_engine(), describe(a_dtype, a.shape()),
+        layer.kept && b_dtype == DType::F32 ? describe_any(b_dtype, shape) : describe(b_dtype, shape, strides),
+        layer.bias ? describe(DType::F32, {1, 1, columns}) : dnnl::memory::desc(), describe(DType::F32, sums.shape()),
+        fusing(layer.activation),
+        /*allow_empty=*/b_dtype != DType::F32);
   };
   if (element_bytes(b.dtype()) == 2)
     for (DType a_dtype : {element_bytes(a.dtype()) == 2 ? a.dtype() : DType::F32, DType::F32})
