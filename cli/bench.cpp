@@ -9,11 +9,6 @@
 namespace tessel::cli {
 namespace {
 
-double median_of(std::vector<double>& times) {
-  std::ranges::sort(times);
-  return times[times.size() / 2];
-}
-
 std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

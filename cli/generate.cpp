@@ -53,11 +53,9 @@ void generate(const GenerateArgs& args) {
   }
   finish();
 
-  if (args.timing && times.size() > 1) {
-    std::sort(times.begin() + 1, times.end());
+  if (args.timing && times.size() > 1)
     fmt::print(stderr, "prompt {:.3f} ms, then a median of {:.3f} ms a token\n", times[0],
-               times[1 + (times.size() - 1) / 2]);
-  }
+               median_of(std::span(times).subspan(1)));
 }
 
 }  // namespace tessel::cli

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "compiler/generation/generation.h"
 
 namespace tessel::cli {
 namespace {
@@ -42,7 +43,7 @@ void add_model(CLI::App& app, ModelArgs& args) {
   add_repeated(app, "--bind", args.bindings, "NAME=FILE", "Turn an input into a constant");
   CLI::Option* cache =
       app.add_option("--kv-cache", args.kv_cache, "Make a decoder generate, with a cache for this many tokens")
-          ->check(CLI::Range(4, 1 << 18))
+          ->check(CLI::Range(int{kSmallestCache}, int{kLargestCache}))
           ->option_text("N");
   app.add_option("--prefill-chunk", args.prefill_chunk, "How many tokens of a prompt one step takes; 128 by default")
       ->check(CLI::Range(2, 1 << 14))

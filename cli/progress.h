@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <span>
 #include <string_view>
 
 namespace tessel::cli {
@@ -13,6 +15,12 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
 };
+
+/// Sorts the times, of which there is at least one.
+inline double median_of(std::span<double> times) {
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
 
 /// A line on the terminal that says what is going on, once the work has lasted long enough for someone to wonder.
 class Progress {

@@ -26,12 +26,11 @@ std::optional<Appended> find_appended(Value all, int64_t past) {
   Value before = op->operand(0);
   if (op->is("update_slice")) {
     if (scalar_value(op->operand(2)) != past) return std::nullopt;
-  } else if (op->is("concat") && op->operands().size() >= 2 && before.dim(kTokenAxis) == past) {
+  } else if (op->is("concat") && op->operands().size() == 2 && before.dim(kTokenAxis) == past) {
     const Op* cut = before.defined_by("slice");
     if (cut && cut->attrs.integer("axis") == kTokenAxis && cut->attrs.integer("start") == 0 &&
         cut->attrs.integer("step", 1) == 1)
       before = cut->operand(0);
-    if (op->operands().size() > 2) return std::nullopt;
   } else {
     return std::nullopt;
   }

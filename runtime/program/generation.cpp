@@ -20,16 +20,20 @@ const TensorType& type_at(const Entry& entry, const std::vector<ValueId>& ids) {
 }  // namespace
 
 Generation::Generation(std::shared_ptr<const Program> program, SessionOptions options)
-    : program_(std::move(program)), options_(std::move(options)), session_(program_, options_) {
+    : program_(std::move(program)), session_(program_, std::move(options)) {
   require(capacity() > 0, "this program cannot generate; compile a decoder that takes a past with --kv-cache");
   const Entry& prefill = find_entry(*program_, "prefill");
   chunk_ = type_at(prefill, prefill.code.inputs);
   logits_ = Tensor(DType::F32, {chunk_.dim(0), type_at(prefill, prefill.code.outputs).dim(1)});
   lengths_.resize(chunk_.dim(0));
-  std::memset(logits_.data(), 0, logits_.bytes());
+  reset();
 }
 
-void Generation::reset() { *this = Generation(program_, options_); }
+void Generation::reset() {
+  session_.reset();
+  std::ranges::fill(lengths_, 0);
+  std::memset(logits_.data(), 0, logits_.bytes());
+}
 
 const Tensor& Generation::feed(const std::vector<Ints>& rows) {
   require(std::ssize(rows) <= batch(), "there are {} prompts, but the program was compiled for a batch of {}",

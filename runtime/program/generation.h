@@ -36,7 +36,6 @@ class Generation {
   void step(Pending& pending, int64_t length);
 
   std::shared_ptr<const Program> program_;
-  SessionOptions options_;
   Session session_;
   TensorType chunk_;  // of the token ids that `prefill` takes
   Ints lengths_;
