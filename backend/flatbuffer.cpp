@@ -43,8 +43,8 @@ class Encoder {
                                           static_cast<schema::Page>(layout.page),
                                           static_cast<schema::Sharding>(layout.sharding), layout.grid.x, layout.grid.y,
                                           layout.cores, layout.shard[0], layout.shard[1], layout.column_major);
-    known =
-        schema::CreateTensorType(out_, static_cast<schema::DType>(type.dtype), out_.CreateVector(type.shape), memory);
+    known = schema::CreateTensorType(out_, static_cast<schema::DType>(type.dtype), out_.CreateVector(type.shape),
+                                     memory, static_cast<schema::Padding>(type.padding.kind), type.padding.number);
     return known;
   }
 

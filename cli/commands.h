@@ -24,7 +24,7 @@ struct UsageError : std::runtime_error {
 struct ModelArgs {
   std::string path;
   std::vector<std::string> dims, input_shapes, bindings;  // each NAME=VALUE
-  std::optional<std::string> target, cpu, layout_policy, override_file, weights, activations, fidelity;
+  std::optional<std::string> target, cpu, layout_policy, override_file, weights, activations, fidelity, sums;
   std::optional<int64_t> max_legal_layouts;
   int64_t kv_cache = 0;
   int64_t prefill_chunk = 128;

@@ -108,6 +108,7 @@ void apply_options(const ModelArgs& args, Module& module) {
   set(options.weights, args.weights, "--weights", "lower");
   set(options.activations, args.activations, "--activations", "lower");
   set(options.fidelity, args.fidelity, "--fidelity", "lower");
+  set(options.sums, args.sums, "--sums", "lower");
   set(options.layout_policy, args.layout_policy, "--layout-policy", "layout");
   if (args.override_file) {
     const std::string overrides = in_file(*args.override_file, [&] {

@@ -15,8 +15,9 @@ struct Options {
   std::string overrides;  // JSON
   std::string weights;    // empty: bf16 on a device, and the model's own on `cpu`
   std::string activations = "bf16";
-  std::string fidelity;  // empty: the fastest that keeps models right
-  int64_t kv_cache = 0;  // the tokens that a generating program's cache holds; 0 for any other program
+  std::string fidelity;      // empty: the fastest that keeps models right
+  std::string sums = "f32";  // the dtype in which products are added up
+  int64_t kv_cache = 0;      // the tokens that a generating program's cache holds; 0 for any other program
 
   bool targets_cpu() const { return target == "cpu"; }
 
@@ -32,6 +33,7 @@ struct Options {
     visit("weights", options.weights);
     visit("activations", options.activations);
     visit("fidelity", options.fidelity);
+    visit("sums", options.sums);
     visit("kv_cache", options.kv_cache);
   }
 };

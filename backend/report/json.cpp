@@ -4,6 +4,7 @@
 
 #include "backend/report/report.h"
 #include "runtime/device/footprint.h"
+#include "runtime/device/padding.h"
 #include "runtime/program/loader.h"
 
 namespace tessel {
@@ -48,6 +49,7 @@ struct EntryReport {
               {"layout", format_as(layout.page)}};
     if (value.weight) json["weight"] = program.weights[*value.weight].name;
     if (!layout.on_device()) return json;
+    if (has_padding(value.type)) json["padding"] = format_as(value.type.padding);
     Json& memory = json["memory"];
     memory["buffer"] = format_as(layout.buffer);
     memory["kind"] = fmt::format("{}{}", layout.sharding, layout.sharded() ? "_sharded" : "");

@@ -2,6 +2,7 @@
 
 // Each op as one Python expression. The names that these use are defined in backend/ttnn/python/.
 
+#include "runtime/device/device.h"
 #include "runtime/ops/op.h"
 
 namespace tessel {
@@ -19,7 +20,7 @@ struct PythonCall {
 };
 
 /// The TTNN call of a device op. `card` stands for the `Card` that it runs on.
-std::string ttnn_call(const PythonCall& call);
+std::string ttnn_call(const PythonCall& call, const Device& device);
 
 /// The NumPy expression of a host op.
 std::string numpy_call(const PythonCall& call);

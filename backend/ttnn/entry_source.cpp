@@ -21,7 +21,8 @@ using Ids = std::span<const ValueId>;
 
 class EntryWriter {
  public:
-  EntryWriter(const Entry& entry, std::string_view suffix) : entry_(entry), suffix_(suffix) {}
+  EntryWriter(const Entry& entry, const Device& device, std::string_view suffix)
+      : entry_(entry), device_(device), suffix_(suffix) {}
 
   std::string source() {
     const Phases phases = split_into_phases(entry_);
@@ -118,7 +119,7 @@ class EntryWriter {
     const auto is_fixed = [&](ValueId id) { return id == kAbsent || entry_.values[id].weight; };
     if (!op.results.empty() && std::ranges::all_of(op.operands | std::views::drop(1), is_fixed))
       call.site = string_literal(name(op.results[0]) + std::string(suffix_));
-    return ttnn_call(call);
+    return ttnn_call(call, device_);
   }
 
   void write_loop(const Instruction& loop) {
@@ -144,6 +145,7 @@ class EntryWriter {
   }
 
   const Entry& entry_;
+  const Device& device_;
   std::string_view suffix_;
   // A function frees what it makes and keeps to itself. The rest goes with its last reference.
   std::set<ValueId> own_, viewing_;
@@ -154,6 +156,8 @@ class EntryWriter {
 
 }  // namespace
 
-std::string entry_source(const Entry& entry, std::string_view suffix) { return EntryWriter(entry, suffix).source(); }
+std::string entry_source(const Entry& entry, const Device& device, std::string_view suffix) {
+  return EntryWriter(entry, device, suffix).source();
+}
 
 }  // namespace tessel

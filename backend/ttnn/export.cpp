@@ -5,6 +5,7 @@
 #include "backend/output_file.h"
 #include "backend/ttnn/entry_source.h"
 #include "backend/ttnn/python_text.h"
+#include "backend/ttnn/soundness.h"
 #include "runtime/core/error.h"
 #include "runtime/device/device.h"
 
@@ -61,8 +62,9 @@ std::string support_source() {
 std::string spec(const TensorType& type) {
   const std::string host = fmt::format("{}, {}", numpy_dtype(type.dtype), literal(type.shape));
   if (!type.layout.on_device()) return fmt::format("Spec({})", host);
-  return fmt::format("Spec({}, ({}, {}, {}))", host, ttnn_dtype(type.dtype), ttnn_layout(type.layout.page),
-                     memory_config(type.layout));
+  return fmt::format("Spec({}, ({}, {}, {}){})", host, ttnn_dtype(type.dtype), ttnn_layout(type.layout.page),
+                     memory_config(type.layout),
+                     type.padding.number == 0 ? "" : ", padding=" + literal(type.padding.number));
 }
 
 /// Of each weight in weights.bin, and then of its end.
@@ -75,9 +77,10 @@ Ints weight_offsets(const Program& program) {
 }
 
 std::string model_source(const Program& program, const Ints& offsets) {
+  const Device device = parse_device(program.device);
   std::string text =
       fmt::format("\n# == The model ==\n\nDEVICE = json.loads({})\n\n# Offsets into weights.bin.\nWEIGHTS = [\n",
-                  string_literal(to_json(parse_device(program.device))));
+                  string_literal(to_json(device)));
   for (size_t i = 0; const WeightInfo& weight : program.weights) {
     text += fmt::format("    ({}, {}),  # w[{}] {}\n", offsets[i], spec(weight.type), i, string_literal(weight.name));
     ++i;
@@ -87,7 +90,7 @@ std::string model_source(const Program& program, const Ints& offsets) {
     text += fmt::format("\n    {}: {},", string_literal(state.name), spec(state.type));
   text += program.states.empty() ? "}\nENTRIES = {}\n" : "\n}\nENTRIES = {}\n";
   for (size_t i = 0; i < program.entries.size(); ++i)
-    text += entry_source(program.entries[i], program.entries.size() == 1 ? "" : fmt::format("_{}", i));
+    text += entry_source(program.entries[i], device, program.entries.size() == 1 ? "" : fmt::format("_{}", i));
   return text + R"py(
 
 PROGRAM = Program(DEVICE, Path(__file__).with_name("weights.bin"), WEIGHTS_BYTES, WEIGHTS, STATE, ENTRIES)
@@ -107,6 +110,7 @@ if __name__ == "__main__":
 
 void export_ttnn(const Program& program, const std::string& folder) {
   require(!program.device.empty(), "it was compiled for the CPU; compile the model for a card, such as --target n150");
+  require_sound_on_kernels(program);
   const Ints offsets = weight_offsets(program);
   const std::string source = std::string(kPreamble) + support_source() + model_source(program, offsets);
 

@@ -6,6 +6,7 @@
 
 #include "backend/ttnn/python_text.h"
 #include "backend/ttnn/spelling.h"
+#include "compiler/device/staging.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
@@ -19,10 +20,12 @@ constexpr std::string_view kUnary = "ttnn.{function}({0}, {memory})";
 constexpr std::string_view kBinary = "ttnn.{function}({0}, {second}, {memory})";
 
 constexpr Spelling kCalls[] = {
-    {"to_device",       "card.to_device({0}, {dtype}, {layout}, bound={bound})"},
+    {"to_device",       "card.to_device({0}, {dtype}, {layout}, bound={bound}, padding={tile_padding})"},
     {"to_host",         "card.to_host({0}, {numpy_dtype})"},
     {"to_layout",       "ttnn.to_layout({0}, {layout}, {memory})"},
     {"move",            "ttnn.to_memory_config({0}, {memory})"},
+    {"copy",            "ttnn.clone({0}, {memory})"},
+    {"fill_padding",    "ttnn.fill_implicit_tile_padding({0}, {value})"},
     {"cast",            "ttnn.typecast({0}, {dtype}, {memory})"},
     {"add",             "ttnn.add({0}, {second}, dtype={dtype}, activations={activations}, {memory})"},
     {"sub",             "ttnn.subtract({0}, {second}, dtype={dtype}, {memory})"},
@@ -65,7 +68,7 @@ constexpr Spelling kCalls[] = {
     {"fill_cache",      "fill_cache({0}, {1}, {2})"},
     {"update_cache",    "update_cache({0}, {1}, {2})"},
     {"conv2d",          "card.conv2d({0}, {1}, {2}, site={site}, {convolution}, stride={strides}, padding={padding}, "
-                        "dilation={dilations}, groups={groups=1}, dtype={dtype}, {conv_memory}, conv_config={conv_config}, "
+                        "dilation={dilations}, groups={groups=1}, dtype={dtype}, slice_config=ttnn.Conv2dL1FullSliceConfig, conv_config={conv_config}, "
                         "compute_config={compute})"},
     {"max_pool2d",      "ttnn.max_pool2d({0}, {pool}, dilation={dilations}, {pool_result})"},
     {"avg_pool2d",      "ttnn.avg_pool2d({0}, {pool}, count_include_pad={count_pads?}, {pool_result})"},
@@ -169,7 +172,7 @@ std::string convolution(Call call) {
 
 std::string conv_config(Call call) {
   const Attributes& attrs = call.op.attrs;
-  const Layout& shards = call.in().layout.sharded() ? call.in().layout : call.out().layout;
+  const Layout& shards = call.in().layout;
   return fmt::format("conv_config(weights_dtype={}{}{}{})",
                      ttnn_dtype(attrs.has("weights_dtype") ? attrs.dtype("weights_dtype") : DType::BF16),
                      spell(", activation={activation}", call),
@@ -191,6 +194,7 @@ constexpr Field kFields[] = {
     {"dtype",              [](Call call) { return ttnn_dtype(call.out().dtype); }},
     {"numpy_dtype",        [](Call call) { return numpy_dtype(call.out().dtype); }},
     {"layout",             [](Call call) { return ttnn_layout(call.out().layout.page); }},
+    {"tile_padding",       [](Call call) { return call.out().padding.number == 0 ? "None" : literal(call.out().padding.number); }},
     {"result_shape",       [](Call call) { return literal(call.out().shape); }},
     {"memory",             [](Call call) { return "memory_config=" + memory_config(call.out().layout); }},
     {"compute",            compute_config},
@@ -211,7 +215,6 @@ constexpr Field kFields[] = {
     {"padding",            padding},
     {"convolution",        convolution},
     {"conv_config",        conv_config},
-    {"conv_memory",        [](Call call) { return spell(call.out().layout.sharded() ? "slice_config=ttnn.Conv2dL1FullSliceConfig" : "{memory}", call); }},
     {"pool",               pool},
     {"pool_result",        [](Call call) { return spell("dtype={dtype}, output_layout={layout}, {memory}, "
                                                         "reallocate_halo_output=False, config_tensor_in_dram=True", call); }},
@@ -220,9 +223,23 @@ constexpr Field kFields[] = {
 
 std::string spell(std::string_view pattern, Call call) { return expand(pattern, call, kFields); }
 
+/// The three steps of a window in DRAM, as one expression. Python frees the shards as it goes.
+std::string staged_call(Call call, const DeviceCall& in_dram, const Staging& staging) {
+  OpCall op = call.op;
+  op.config = staging.config;
+  std::vector<const TensorType*> operands;
+  const DeviceCall sharded = staging.call(in_dram, operands);
+  std::vector<std::string> names(call.names.begin(), call.names.end());
+  names[0] = fmt::format("ttnn.to_memory_config({}, {})", names[0], memory_config(staging.image.layout));
+  const PythonCall window{op, sharded.operands, sharded.results, names, call.site};
+  return fmt::format("ttnn.to_memory_config({}, DRAM)", spell_row(kCalls, op.name(), window));
+}
+
 }  // namespace
 
-std::string ttnn_call(const PythonCall& call) {
+std::string ttnn_call(const PythonCall& call, const Device& device) {
+  if (const DeviceCall whole{device, call.op, call.operands, call.results, call.op.config}; is_staged(whole))
+    if (const std::optional<Staging> staging = stage(whole)) return staged_call(call, whole, *staging);
   const OpDef& def = *call.op.def;
   if (!def.ttnn.empty() && find_pattern(kCalls, def.name).empty())
     return spell(def.max_operands == 1 ? kUnary : kBinary, call);

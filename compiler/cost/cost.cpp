@@ -36,7 +36,7 @@ const std::unordered_map<std::string_view, Formula*> kFormulas{
     {"move", costs::move},      {"to_layout", to_layout},   {"reshape", reshape},       {"transpose", transpose},
     {"slice", rearrange},       {"concat", rearrange},      {"pad", rearrange},         {"broadcast", rearrange},
     {"split_heads", heads},     {"concat_heads", heads},    {"embedding", embedding},
-    {"fill_cache", write_cache}, {"update_cache", write_cache},
+    {"fill_cache", write_cache}, {"update_cache", write_cache}, {"copy", costs::move},
 };
 // clang-format on
 
@@ -56,6 +56,7 @@ Cost& Cost::operator+=(const Cost& other) {
 }
 
 Cost cost_of(const Machine& machine, const DeviceCall& call, bool view) {
+  if (view && (call.op.is("fill_padding") || call.op.is("pad"))) return fill_padding(machine, call);
   const bool writes_in_place = call.op.name().ends_with("_cache");
   if ((view && !writes_in_place) || call.results.empty() || call.out().elements() == 0) return {};
   const auto row = kFormulas.find(call.op.name());

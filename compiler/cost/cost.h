@@ -16,7 +16,7 @@ struct Cost {
   Cost& operator+=(const Cost& other);
 };
 
-/// Of any op but a loop, on the device or on the host. The call need not be legal. A view is free.
+/// Of any op but a loop, on the device or on the host. The call need not be legal. A view is free, unless it writes.
 Cost cost_of(const Machine& machine, const DeviceCall& call, bool view);
 
 /// The products of two tiles that the call cannot do without, padding aside.

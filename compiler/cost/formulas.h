@@ -37,7 +37,7 @@ using Formula = Cost(const Machine&, const DeviceCall&);
 
 Formula matmul, sdpa, sdpa_decode, conv, pool;
 Formula elementwise, norm, softmax, reduce, rotary;
-Formula move, to_layout, reshape, transpose, rearrange, heads, embedding, write_cache, stream;
+Formula move, fill_padding, to_layout, reshape, transpose, rearrange, heads, embedding, write_cache, stream;
 
 /// The share of the scores that an attention call's band leaves.
 double visible_share(const DeviceCall& call, int64_t chunk);

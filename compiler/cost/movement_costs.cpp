@@ -72,6 +72,18 @@ Cost copy(const Machine& machine, const TensorType& from, const TensorType& to) 
 
 Cost move(const Machine& machine, const DeviceCall& call) { return copy(machine, call.in(), call.out()); }
 
+Cost fill_padding(const Machine& machine, const DeviceCall& call) {
+  // Each tile on the right or the lower edge of a matrix is read, masked and written back.
+  const TensorType& x = call.in();
+  const auto [height, width] = tile_extent(x);
+  const int64_t rows = x.rank() >= 2 ? x.dim(-2) : 1, columns = x.rank() >= 1 ? x.dim(-1) : 1;
+  const int64_t edge = (columns % kTile != 0) * height + (rows % kTile != 0) * height / ceil_div(rows, kTile) * width;
+  const int64_t cores = cores_for(machine, edge);
+  Traffic traffic(machine, cores);
+  return program(machine, traffic.read(x, edge, 1).write(x, edge, 1),
+                 ceil_div(edge, cores) * machine.vector_pass_cycles);
+}
+
 Cost to_layout(const Machine& machine, const DeviceCall& call) { return retile(machine, call.in(), call.out()); }
 
 Cost reshape(const Machine& machine, const DeviceCall& call) {

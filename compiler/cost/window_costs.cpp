@@ -4,6 +4,7 @@
 
 #include "compiler/cost/formulas.h"
 #include "compiler/device/blocks.h"
+#include "compiler/device/staging.h"
 
 namespace tessel::costs {
 namespace {
@@ -81,9 +82,14 @@ Cost reduce_windows(const Machine& machine, const DeviceCall& call, const Part& 
 
 using Kernel = Cost(const Machine&, const DeviceCall&, const Part&);
 
-/// TTNN shards an interleaved image itself, in as many slices as L1 needs, and writes each slice's result back.
+/// An image in DRAM is sharded first, and the result written back. Without legal shards, even ones are assumed.
 Cost sliding(const Machine& machine, const DeviceCall& call, Extent window, Kernel* kernel) {
   const Device& device = machine.device;
+  if (const auto staging = is_staged(call) ? stage(call) : std::nullopt) {
+    std::vector<const TensorType*> operands;
+    Cost cost = sliding(machine, staging->call(call, operands), window, kernel);
+    return (cost += copy(machine, call.in(), staging->image)) += copy(machine, staging->result, call.out());
+  }
   TensorType x = call.in(), result = call.out();
   if (!result.layout.sharded()) {
     const bool tall = tile_extent(result).height >= device.grid.cores();
@@ -99,10 +105,7 @@ Cost sliding(const Machine& machine, const DeviceCall& call, Extent window, Kern
   Cost cost = halo(machine, call, x, part);
   cost += kernel(machine, call, part);
   if (!call.in().layout.sharded()) cost += copy(machine, call.in(), x);
-  if (call.out().layout.sharded()) return cost;
-  cost += copy(machine, result, call.out());
-  const int64_t more_slices = (2 * bank_bytes(x, device) + bank_bytes(result, device)) / device.l1_usable_bytes();
-  cost.dispatch_us *= 1 + more_slices;
+  if (!call.out().layout.sharded()) cost += copy(machine, result, call.out());
   return cost;
 }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "compiler/device/attention_widths.h"
 #include "compiler/device/rules.h"
 
 namespace tessel::rules {
@@ -18,6 +19,8 @@ std::string_view attention_fault(const DeviceCall& call, const TensorType* posit
     return &type == position || (is_tiled(type) && (type.dtype == DType::BF16 || is_block_float(type)));
   };
   if (!all_tensors(call, fits)) return "attention takes tiles of bf16 and block floats";
+  if (call.op.compute && call.op.compute->fidelity == Fidelity::LoFi)
+    return "at LoFi, attention hangs or rescales its sums too coarsely";
   if (position && (position->dtype != DType::I32 || is_tiled(*position))) return "positions are row-major i32";
   if (position && (call.operand(kMask) || call.op.attrs.flag("concat_heads") ||
                    call.in(1).layout.buffer != Buffer::Dram || call.in(2).layout.buffer != Buffer::Dram))
@@ -44,6 +47,8 @@ Verdict sdpa(const DeviceCall& call) {
   const int64_t queries = call.in(0).dim(2), keys = call.in(1).dim(2);
   if (call.op.attrs.has("band_high") && !position && (mask || queries != keys))
     return refuse("a causal or windowed call takes no mask, and as many queries as keys");
+  if (call.op.attrs.integer("band_high", 0) > 0 && call.f32_accumulation())
+    return refuse("with f32 sums, a window on both sides hides the wrong keys");
   if (mask && (mask->dim(2) != queries || mask->dim(3) != keys)) return refuse("a mask spans all queries and keys");
   const int64_t q_chunk = call.config.fields.integer("q_chunk_size", kTile);
   const int64_t k_chunk = call.config.fields.integer("k_chunk_size", kTile);
@@ -91,6 +96,10 @@ Verdict sdpa_decode(const DeviceCall& call) {
   const int64_t sharers = std::clamp<int64_t>(cores / batch / kv_heads, 1, call.config ? kMaxCoresPerHead : cores);
   if (sharers > 64) return refuse("at most 64 cores share a head");
   const int64_t p = tiles(call.in().dim(2)), k = chunk / kTile, d = tiles(call.in().dim(-1));
+  if (call.in().dim(-1) != decode_head_width(call.in().dim(-1), call.f32_accumulation()))
+    return refuse("a head that exceeds the accumulator is a multiple of it, or its last channels are lost");
+  if (!std::has_single_bit<uint64_t>(std::min(p * k, accumulator_tiles(call))))
+    return refuse("the scores of a chunk fill the accumulator, or are a power of two of tiles");
   const int64_t positions_and_window =
       call.operand(kDecodePositions) ? (1 + call.op.attrs.has("band_low") * p * k) * kBf16Tile : 0;
   return needs(key_value_bytes(call, k) + positions_and_window +

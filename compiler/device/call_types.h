@@ -22,6 +22,7 @@ class CallTypes {
   CallTypes(const CallTypes&) = delete;
   CallTypes& operator=(const CallTypes&) = delete;
 
+  OperandTypes operand_types() const { return present_; }
   DeviceCall call(const Device& device, const OpCall& op, const ProgramConfig& config) const {
     return {device, op, present_, results, config};
   }

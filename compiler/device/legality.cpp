@@ -38,6 +38,8 @@ const Row kRows[] = {
     {"store_state",      Dram,        Dram,        Pages::Either, needs_nothing},
     {"for",              Dram,        Dram,        Pages::Either, needs_all_l1},
     {"move",             Sharded,     Sharded,     Pages::Any,    move},
+    {"copy",             Interleaved, Interleaved, Pages::Tiled,  copy},
+    {"fill_padding",     Sharded,     Sharded,     Pages::Tiled,  fill_padding},
     {"to_layout",        Interleaved, Interleaved, Pages::Either, to_layout},
     {"cast",             Sharded,     Sharded,     Pages::Either, cast},
     {"reshape",          Sharded,     Sharded,     Pages::Either, reshape},
@@ -132,6 +134,8 @@ Verdict judge(const DeviceCall& call) {
   const Row* row = find_row(call.op);
   if (!row) return refuse("the device has no such op");
   if (!keeps_dtype(call) && !converts(call.op)) return refuse("the result has the first operand's dtype");
+  if (!call.op.is("constant") && std::ranges::count(call.results, DType::BFP4, &TensorType::dtype) > 0)
+    return refuse("only weights are bfp4");
   std::string_view fault = config_fault(call, *row);
   for (const TensorType* operand : call.operands)
     if (operand && fault.empty()) fault = tensor_fault(call, *operand, row->operands, row->pages);

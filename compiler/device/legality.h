@@ -35,6 +35,11 @@ struct Verdict {
 
 Verdict judge(const DeviceCall& call);
 
+/// Wormhole has a hardware fault at HiFi4 with f32 sums.
+inline Fidelity highest_fidelity(const Device& device, bool f32_sums) {
+  return f32_sums && device.arch == "wormhole_b0" ? Fidelity::HiFi3 : Fidelity::HiFi4;
+}
+
 /// What a call takes of each core's L1: its tensors, temporaries and scratch.
 int64_t l1_bytes_needed(const DeviceCall& call, const Verdict& verdict);
 

@@ -118,6 +118,7 @@ Verdict batched(const DeviceCall& call, const Product& product, const Blocking& 
   if (blocking.per_core.width != product.n) return refuse("the batched config needs per_core_N = N");
   if (product.m % rows != 0 && (rows % product.m != 0 || all_rows % rows != 0))
     return refuse("per_core_M must divide M, or be whole matrices that divide the batch");
+  if (rows > product.m && !a.sharded()) return refuse("several matrices on a core need shards, or the kernel hangs");
   if (product.m % blocking.subblock.height != 0) return refuse("the subblock's height must divide M");
 
   const Grid grid = config_grid(call.config);
@@ -132,6 +133,8 @@ Verdict batched(const DeviceCall& call, const Product& product, const Blocking& 
       return refuse("B's shards hold the matrices that their cores multiply");
     if (b.sharded() && call.op.attrs.flag("transpose_b")) return refuse("a transposed B is interleaved");
     if (!a.sharded()) return refuse("the batched config shards B and the result only along with A");
+    if (call.in().dim(-1) % kTile != 0)
+      return refuse("with shards, the batched config would sum over the padding of K");
     if (blocking.k_step != product.k) return refuse("shards need in0_block_w = K");
   }
   const int64_t a_bytes = a.sharded() ? 0 : 2 * std::min(rows, product.m) * blocking.k_step * tile_of(call.in(0));
@@ -159,17 +162,16 @@ Verdict dram_sharded(const DeviceCall& call, const Product& product, const Block
 
 Verdict matmul(const DeviceCall& call) {
   const TensorType &a = call.in(0), &b = call.in(1);
-  if (!all_tensors(call, [](const TensorType& type) { return is_float(type.dtype); }))
-    return refuse("products take floats");
+  if (!all_tensors(call, [](const TensorType& type) { return type.dtype == DType::BF16 || is_block_float(type); }))
+    return refuse("products take bf16 and block floats");
   const Product product = Product::of(call);
   if (product.batched_b && !std::equal(a.shape.begin(), a.shape.end() - 2, b.shape.begin(), b.shape.end() - 2))
     return refuse("B is unbatched or has A's batch axes");
-  // The DRAM-sharded kernel reads the bias from its own bank, whatever layout TTNN was given.
-  if (call.operand(2) && call.config.kind == "MatmulDramSharded" &&
-      call.in(2).layout != across_dram_banks(call.in(2), call.device))
-    return refuse("the DRAM-sharded config needs the bias sharded over the DRAM banks, like B");
-  if (call.operand(2) && call.config.kind != "MatmulDramSharded" && call.in(2).layout.sharded())
-    return refuse("the bias is interleaved");
+  // A kernel that reads B from the DRAM banks reads the bias there too, whatever layout TTNN was given.
+  const bool banked = b.layout.buffer == Buffer::Dram && b.layout.sharded();
+  if (call.operand(2) && banked && call.in(2).layout != across_dram_banks(call.in(2), call.device))
+    return refuse("with B over the DRAM banks, the bias is sharded like it");
+  if (call.operand(2) && !banked && call.in(2).layout.sharded()) return refuse("the bias is interleaved");
   if (!call.config) return all_in_dram(call) ? needs_all_l1(call) : refuse("tensors in L1 need a program config");
 
   const Blocking blocking(call.config.fields);

@@ -58,6 +58,15 @@ Verdict move(const DeviceCall& call) {
   return needs(2 * tile_of(call.in()));
 }
 
+Verdict copy(const DeviceCall& call) { return needs(2 * tile_of(call.in())); }
+
+Verdict fill_padding(const DeviceCall& call) {
+  if (is_block_float(call.in())) return refuse("the padding of block floats is not filled in place");
+  if (call.in().layout.sharded() && call.in().elements() != from_end(call.in(), -2) * from_end(call.in(), -1))
+    return refuse("only a single matrix is filled in shards");
+  return view_of_operand(call, few_tiles(call.in()));
+}
+
 Verdict to_layout(const DeviceCall& call) {
   if (call.in().layout.page == call.out().layout.page) return refuse("to_layout changes the page layout");
   return retile(call);

@@ -49,12 +49,16 @@ inline Grid config_grid(const ProgramConfig& config) {
   return {config.fields.integer("grid_x"), config.fields.integer("grid_y")};
 }
 
+/// The shards that TTNN gives the result of a convolution or a pool whose image has these.
+Layout window_result(const DeviceCall& call, const Layout& image);
+bool is_global_average(const OpCall& op);
+
 using Rule = Verdict(const DeviceCall&);
 
 Rule matmul;
 Rule sdpa, sdpa_decode, split_heads, concat_heads, rotary;
 Rule elementwise, cast, norm, softmax, reduce;
-Rule move, to_layout, reshape, transpose, slice, concat, broadcast, pad, embedding;
+Rule move, copy, fill_padding, to_layout, reshape, transpose, slice, concat, broadcast, pad, embedding;
 Rule fill_cache, update_cache;
 Rule conv, pool;
 

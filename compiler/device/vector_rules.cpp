@@ -1,6 +1,7 @@
 // Elementwise ops, norms, softmax and reductions.
 
 #include "compiler/device/rules.h"
+#include "runtime/core/convert.h"
 
 namespace tessel::rules {
 namespace {
@@ -48,6 +49,11 @@ Verdict elementwise(const DeviceCall& call) {
   for (const TensorType* operand : call.operands)
     if (operand && operand->layout.sharded() && operand->shape != result.shape)
       return refuse("an operand that is broadcast is interleaved");
+  const auto is_vector = [](const TensorType* x) { return x && x->rank() == 1 && x->elements() > 1; };
+  if (call.op.is("where") && result.rank() > 1 && std::ranges::any_of(call.operands, is_vector))
+    return refuse("`where` repeats a row only if it has two axes");
+  if (is_block_float(result) && result.rank() > 0 && result.dim(-1) % kBlockFloatGroup != 0 && !call.op.is("cast"))
+    return refuse("block floats would share an exponent with what the op makes of the padding");
   if (call.op.is("pow") && call.operand(1) && !is_float(result.dtype))
     return refuse("an integer's exponent is a scalar");
   // Two tiles for each tensor, and up to two more for each operand that is broadcast or converted first.

@@ -1,8 +1,9 @@
-// Convolutions and pools. With an input in DRAM, TTNN slices and shards the image itself to suit the free L1. With a
-// sharded input, it first gathers on each core the pixels that the core's windows cover: the halo.
+// Convolutions and pools. TTNN first gathers on each core the pixels that the core's windows cover: the halo.
 
 #include "compiler/device/narrow_images.h"
 #include "compiler/device/rules.h"
+#include "compiler/device/staging.h"
+#include "runtime/core/convert.h"
 
 namespace tessel::rules {
 namespace {
@@ -39,16 +40,14 @@ struct Window {
   }
 };
 
-/// `columns` is how many cores TTNN would spread the result's channels over.
-std::string_view shard_fault(const DeviceCall& call, int64_t columns) {
+std::string_view shard_fault(const DeviceCall& call) {
   const Layout& x = call.in().layout;
   if (x.sharding != Sharding::Height && (x.sharding != Sharding::Block || x.grid.x == 1))
     return "the image is in DRAM, or in height shards or blocks of channels";
   if (!all_tensors(call, is_activation)) return "sharded images are bf16 or bfp8";
   if (x.sharding == Sharding::Block && call.in().dim(-1) % x.shard[1] != 0) return "blocks divide the channels evenly";
-  const Extent parts{shard_counts(x).height, x.sharding == Sharding::Block ? columns : 1};
   const Layout& result = call.out().layout;
-  if (result != split_into(call.out(), x.sharding, parts, call.device) || shard_counts(result).height != parts.height)
+  if (result != window_result(call, x) || shard_counts(result).height != shard_counts(x).height)
     return "the result is sharded over the input's rows of cores";
   return {};
 }
@@ -89,22 +88,45 @@ int64_t conv_bytes(const DeviceCall& call, const Window& window, int64_t block_r
   return weight_bytes + window_bytes + partial_bytes + index_bytes(call);
 }
 
+Verdict staged(const DeviceCall& call) {
+  if (call.config) return refuse("a config needs a sharded image");
+  return fits(stage(call), call.device) ? needs_all_l1(call) : refuse("no shards of the image fit in L1");
+}
+
+bool has_pads(const Attributes& attrs) {
+  return attrs.ints("pads_before") != Ints{0, 0} || attrs.ints("pads_after") != Ints{0, 0};
+}
+
 }  // namespace
+
+Layout window_result(const DeviceCall& call, const Layout& image) {
+  const int64_t columns = image.sharding != Sharding::Block ? 1
+                          : call.op.is("conv2d")            ? call.device.grid.x
+                                                            : image.grid.x;
+  return split_into(call.out(), image.sharding, {shard_counts(image).height, columns}, call.device);
+}
+
+bool is_global_average(const OpCall& op) {
+  if (!op.is("avg_pool2d") || has_pads(op.attrs)) return false;
+  const Ints& image = op.attrs.ints("image");
+  return op.attrs.ints("kernel") == Ints{image[1], image[2]};
+}
 
 Verdict conv(const DeviceCall& call) {
   const Attributes& attrs = call.op.attrs;
   const Window window(attrs, {call.in(1).dim(2), call.in(1).dim(3)});
   const Ints& image = attrs.ints("image");
-  const bool pointwise =
-      window.kernel == Extent{1, 1} && window.stride == Extent{1, 1} && window.padded == Extent{image[1], image[2]};
-  if (!pointwise && overflows_row_list(image[2], window.output.width, window.images * window.output.height))
+  if (window.kernel == Extent{1, 1} && window.stride == Extent{1, 1} && !has_pads(attrs))
+    return refuse("TTNN would turn a pointwise convolution into a matmul of its own choosing");
+  if (overflows_row_list(window.images, window.output, window.padded.width == 1 && window.stride == Extent{1, 1}))
     return refuse("a result of many rows is at least 3 pixels wide");
-  if (all_in_dram(call)) return call.config ? refuse("a config needs a sharded image") : needs_all_l1(call);
-  if (const auto fault = shard_fault(call, call.device.grid.x); !fault.empty()) return refuse(fault);
-  if (attrs.integer("groups", 1) > 1 && (image[1] == 1 || image[2] == 1))
-    return refuse("grouped one-dimensional convolutions stay in DRAM");
-  if (pointwise)
-    return refuse("TTNN turns a pointwise convolution into a matmul of its own choosing, which stays in DRAM");
+  if (!call.operand(2) && attrs.integer("groups", 1) > 1 && (image[1] == 1 || image[2] == 1))
+    return refuse("without a bias, a depthwise one-dimensional convolution never loads its table");
+  if (!call.operand(2) && call.f32_accumulation()) return refuse("without a bias, the last f32 sums may be misread");
+  if (is_block_float(call.out()) && call.in().dim(-1) % kBlockFloatGroup != 0)
+    return refuse("for a block-float result, the image's channels would share an exponent with stale memory");
+  if (is_staged(call)) return staged(call);
+  if (const auto fault = shard_fault(call); !fault.empty()) return refuse(fault);
 
   const int64_t block = call.config.fields.integer("act_block_h_override", 0);
   if (block % kTile != 0 || !divides(block / kTile, shard_tiles(call.out().layout).height))
@@ -114,12 +136,12 @@ Verdict conv(const DeviceCall& call) {
 
 Verdict pool(const DeviceCall& call) {
   if (!is_activation(call.in())) return refuse("a pool takes bf16 or bfp8");
-  if (all_in_dram(call)) return needs_all_l1(call);
-  if (const auto fault = shard_fault(call, call.in().layout.grid.x); !fault.empty()) return refuse(fault);
-  const Ints& image = call.op.attrs.ints("image");
-  if (call.op.is("avg_pool2d") && call.op.attrs.ints("kernel") == Ints{image[1], image[2]})
-    return refuse("TTNN turns a global average into a reduction of its own choosing, which stays in DRAM");
-  if (call.in().dim(-1) % kTile != 0) return refuse("a sharded pool's channels fill whole tiles");
+  if (call.op.is("avg_pool2d") && has_pads(call.op.attrs) && !call.op.attrs.flag("count_pads"))
+    return refuse("an average that leaves out the pads can take the wrong divisors");
+  if (is_global_average(call.op))
+    return all_in_dram(call) ? needs_all_l1(call) : refuse("TTNN turns a global average into a reduction, in DRAM");
+  if (is_staged(call)) return staged(call);
+  if (const auto fault = shard_fault(call); !fault.empty()) return refuse(fault);
   const Ints& kernel = call.op.attrs.ints("kernel");
   const int64_t columns = shard_tiles(call.out().layout).width;
   return with_halo(call, Window(call.op.attrs, {kernel[0], kernel[1]}),

@@ -41,6 +41,7 @@ class Value {
   int64_t elements() const { return type().elements(); }
   const Layout& layout() const { return type().layout; }
   void set_layout(const Layout& layout) const { storage_->type.layout = layout; }
+  void set_padding(const Padding& padding) const { storage_->type.padding = padding; }
   /// In each L1 bank, once planned.
   std::optional<int64_t>& address() const { return storage_->address; }
 

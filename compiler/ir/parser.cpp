@@ -143,6 +143,8 @@ class Parser {
     if (in_.accept("<")) {
       result.layout = layout();
       in_.expect(">");
+      if (in_.accept("padding"))
+        result.padding = in_.accept("finite") ? Padding{Padding::Kind::Finite} : Padding::of(in_.number<double>());
     }
     return result;
   }

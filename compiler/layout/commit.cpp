@@ -158,7 +158,7 @@ class Committer {
   bool add_copy(Holding& holding, const Layout& layout, bool for_real) {
     const Copy source = holding.copies.front();
     const TensorType from{holding.value.dtype(), holding.value.shape(), source.layout};
-    const Types to{{from.dtype, from.shape, layout}};
+    const Types to{{from.dtype, from.shape, layout, holding.value.type().padding}};
     const OpCall move{&op_def("move")};
     const std::array operands{&from};
     const auto addresses = l1_.launch(judge({candidates_.device, move, operands, to, move.config}), to, 0);

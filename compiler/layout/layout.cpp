@@ -7,6 +7,7 @@
 
 #include "compiler/layout/commit.h"
 #include "compiler/layout/greedy.h"
+#include "compiler/layout/padding.h"
 #include "compiler/layout/pins.h"
 #include "compiler/layout/search/search.h"
 #include "runtime/core/error.h"
@@ -61,6 +62,7 @@ void choose_layouts(Module& module, Remarks& remarks) {
   Candidates candidates(find_device(options.target, options.device), policy->breadth, options.max_legal_layouts);
   for (Function& function : module.entries) forget_layouts(function);
   apply_overrides(module, candidates);
+  for (Function& function : module.entries) set_padding(function, candidates.device);
   policy->run(module, candidates, remarks);
 }
 

@@ -7,6 +7,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/layout/search/banked_weights.h"
 #include "compiler/layout/search/menu.h"
+#include "runtime/core/convert.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
@@ -37,7 +38,8 @@ std::set<Op*> meant_by(const Override& entry, const Function& function) {
 
 /// Lowering has seen to the dtypes that it can change.
 void apply_precision(Op& op, const Pins& pins, const Device& device) {
-  if (pins.dtype && *pins.dtype != op.result().dtype())
+  const bool needs_bf16 = op.is("conv2d") && op.operand(0).dim(-1) % kBlockFloatGroup != 0;
+  if (pins.dtype && !needs_bf16 && *pins.dtype != op.result().dtype())
     fail("its result is {}; a dtype can be pinned only on a layer with weights, before lowering", op.result().dtype());
   if (pins.weights) {
     const bool weighted = op.is("linear") && op.operand(1).weight();
@@ -47,9 +49,8 @@ void apply_precision(Op& op, const Pins& pins, const Device& device) {
   }
   if (!pins.fidelity) return;
   require(op.compute.has_value(), "it has no fidelity, as it does not use the matrix engine");
-  require(*pins.fidelity != Fidelity::HiFi4 || !op.compute->f32_accumulation || device.arch != "wormhole_b0",
-          "Wormhole has a hardware fault at hifi4 with f32 accumulation; the nearest legal choice is hifi3");
-  op.compute->fidelity = *pins.fidelity;
+  const Fidelity lowest = op.is("sdpa") || op.is("sdpa_decode") ? Fidelity::HiFi2 : Fidelity::LoFi;
+  op.compute->fidelity = std::clamp(*pins.fidelity, lowest, highest_fidelity(device, op.compute->f32_accumulation));
 }
 
 /// How far a choice is from the pins: a whole unit for each part that differs, and less for how much a number does.
@@ -136,9 +137,9 @@ void check_layout(const Op& op, const Pins& pins, Candidates& candidates) {
   OpCandidates& pinned = candidates.of(op);
   Menu menu(op, pinned, candidates);
   if (!menu.readings(operand_layouts(op)).empty()) return;
-  if (is_product(op) && op.operand(1).weight() && op.operand(1).rank() == 2)
-    for (const Layouts& operands : search::with_banked_weight(op, candidates.device))
-      if (!menu.readings(operands).empty()) return;
+  if (is_product(op) && op.operand(1).weight() && op.operand(1).rank() == 2 &&
+      !menu.readings(search::with_banked_weight(op, candidates.device)).empty())
+    return;
   fail("{}\n  the nearest legal choices are:{}", broken_rule(op, pinned, menu, candidates.device),
        nearest_choices(op, pins, candidates));
 }

@@ -2,9 +2,10 @@
 
 #include "compiler/ops/attention.h"
 
-#include <bit>
 #include <cmath>
 
+#include "compiler/device/attention_widths.h"
+#include "compiler/device/legality.h"
 #include "compiler/ir/constants.h"
 #include "compiler/ir/text.h"
 #include "compiler/lower/device_forms.h"
@@ -30,6 +31,8 @@ constexpr double kMinScale = 1.0 / 8192;
 /// No score makes up for a mask this low.
 constexpr double kHidden = -1e4;
 constexpr int kMaxDepth = 16;
+/// What `kernel_fits` leaves out, such as a sink, takes less than the rest.
+constexpr double kShareOfL1 = 0.9;
 
 /// An additive mask as TTNN can take it. Constant branches are done apart, so that they cost nothing at run time.
 Value compress(Value mask, int depth = kMaxDepth) {
@@ -78,9 +81,10 @@ void trim_band(Attention& a) {
 }
 
 /// Whether `is_causal` and `sliding_window_size` can say it.
-bool kernel_has_band(const Attention& a) {
+bool kernel_has_band(const Attention& a, const ComputeConfig& compute) {
   if (a.outside || a.position || a.queries() != a.keys() || !a.band_high) return false;
-  return *a.band_high == 0 ? a.band_low.value_or(0) <= 0 : *a.band_high > 0 && a.band_low == -*a.band_high;
+  if (*a.band_high == 0) return a.band_low.value_or(0) <= 0;
+  return *a.band_high > 0 && a.band_low == -*a.band_high && !compute.f32_accumulation;
 }
 
 /// Whether the kernels for a cache can say it: causal from a position on, with an optional window. They count on what
@@ -148,11 +152,20 @@ Value build_decode(Attention a) {
   return reshape(result, a.q.shape());
 }
 
-bool fits_decode_kernel(const Attention& a, const Device& device) {
-  // The kernel gives each batch entry a core, and steps through Q's tiles in powers of two.
-  const auto tiles =
-      static_cast<uint64_t>(ceil_div(a.q.dim(1), kTile) * ceil_div(std::max(a.q.dim(3), a.v.dim(3)), kTile));
-  return a.queries() == 1 && a.q.dim(0) <= device.grid.cores() && (tiles >= 8 || std::has_single_bit(tiles));
+/// Whether the kernel takes heads of this width in one of its smaller chunks, with a mask, in an empty L1.
+bool kernel_fits(const Attention& a, bool decode, int64_t width, const ComputeConfig& compute, const Device& device) {
+  const auto tiles = [](Shape shape) { return TensorType{DType::BF16, std::move(shape), {Buffer::Dram, Page::Tile}}; };
+  const int64_t batch = a.q.dim(0), heads = a.q.dim(1), keys = round_up(a.keys(), kTile);
+  const TensorType q = tiles(decode ? Shape{1, batch, heads, width} : Shape{batch, heads, a.queries(), width});
+  const TensorType k = tiles({batch, a.k.dim(1), keys, width}), mask = tiles({1, 1, q.dim(2), keys});
+  const OpCall op{&op_def(decode ? "sdpa_decode" : "sdpa"), {}, compute};
+  const std::array operands{&q, &k, &k, &mask};
+  return std::ranges::any_of(std::array{32, 64, 128}, [&](int chunk) {
+    const ProgramConfig config{"Sdpa", {{"grid_x", device.grid.x}, {"grid_y", device.grid.y}, {"k_chunk_size", chunk}}};
+    const DeviceCall call{device, op, operands, {&q, 1}, config};
+    const Verdict verdict = judge(call);
+    return verdict.legal() && verdict.scratch_bytes <= kShareOfL1 * device.l1_usable_bytes();
+  });
 }
 
 std::string_view why_decomposed(const Attention& a) {
@@ -163,11 +176,19 @@ std::string_view why_decomposed(const Attention& a) {
   return {};
 }
 
-Value lower_block(Attention a, const Device& device, AttentionRecord& record) {
+Value lower_block(Attention a, const ComputeConfig& compute, const Device& device, AttentionRecord& record) {
   a = without_keep(a).value_or(a);
   record.why = why_decomposed(a);
-  const bool decode = fits_decode_kernel(a, device);
-  if (!record.why.empty() || a.bias || !(kernel_has_band(a) || kernel_has_position(a, decode))) merge_masks(a);
+  const int64_t value_width = a.v.dim(3), widest = std::max(a.q.dim(3), value_width);
+  const int64_t padded = decode_head_width(widest, compute.f32_accumulation);
+  // Padding a whole cache in each step would cost more than the other kernel does.
+  const bool decode = record.why.empty() && a.queries() == 1 && (!a.position || padded == round_up(widest, kTile)) &&
+                      kernel_fits(a, true, padded, compute, device);
+  const int64_t width = decode ? padded : round_up(widest, kTile);
+  if (record.why.empty() && !decode && !kernel_fits(a, false, width, compute, device))
+    record.why = "its heads are too wide for TTNN's attention to hold in L1";
+  if (!record.why.empty() || a.bias || !((!decode && kernel_has_band(a, compute)) || kernel_has_position(a, decode)))
+    merge_masks(a);
   a.zero_dead_rows = false;
   if (!record.why.empty()) {
     record.lowered_as = "decomposed";
@@ -175,7 +196,6 @@ Value lower_block(Attention a, const Device& device, AttentionRecord& record) {
   }
   if (a.scale != 1 && scale_weights(a.q, a.scale, a.q.dim(3))) a.scale = 1;
   if (a.sink || a.scale < kMinScale) scale_queries(a);
-  const int64_t value_width = a.v.dim(3), width = round_up(std::max(a.q.dim(3), value_width), kTile);
   for (Value* operand : {&a.q, &a.k, &a.v}) *operand = pad_to(*operand, 3, width);
   if (a.position) a.position = reshape(a.position, {a.position.elements()});
   record.lowered_as = decode ? "sdpa_decode" : "sdpa";
@@ -200,20 +220,21 @@ std::string inputs_behind(Value root, const Function& function) {
 
 }  // namespace
 
-void lower_attention(Function& function, const Device& device, Remarks& remarks) {
+void lower_attention(Function& function, const ComputeConfig& compute, const Device& device, Remarks& remarks) {
   auto record = function.attention.begin();
   for (Op* op : function.all_ops()) {
     if (!op->is("sdpa")) continue;
     const Builder builder(*op);
     Attention block = Attention::of(*op);
     trim_band(block);
-    op->result().replace_uses_with(lower_block(block, device, *record));
+    op->result().replace_uses_with(lower_block(block, compute, device, *record));
     op->erase();
 
     block.outside = {};
     if (!record->why.empty()) {
       remarks.push_back(fmt::format("{} is decomposed again, because {}", quote(block.source), record->why));
-    } else if (block.bias && block.bias.dim(1) * block.bias.dim(2) == 1 && block.causal() && kernel_has_band(block)) {
+    } else if (block.bias && block.bias.dim(1) * block.bias.dim(2) == 1 && block.causal() &&
+               kernel_has_band(block, compute)) {
       if (const std::string inputs = inputs_behind(block.bias, function); !inputs.empty())
         remarks.push_back(
             fmt::format("{} is causal but gets a full mask; binding {} (--bind) to a value that hides no "

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "compiler/device/attention_widths.h"
 #include "compiler/lower/device_forms.h"
 #include "compiler/lower/steps.h"
 #include "compiler/ops/attention.h"
@@ -56,12 +57,12 @@ Value attend_to_padded(Attention a, Value k, Value v) {
 
 }  // namespace
 
-void place_caches(std::vector<State>& states) {
+void place_caches(std::vector<State>& states, const ComputeConfig& attention) {
   for (State& state : states) {
     require_cache(state.type.rank() == 4 && is_float(state.type.dtype) && state.type.elements() > 0);
     Shape& shape = state.type.shape;
     shape[2] = round_up(shape[2], shape[2] > 2 * kKeyChunk ? kKeyChunk : kTile);
-    shape[3] = round_up(shape[3], kTile);
+    shape[3] = decode_head_width(shape[3], attention.f32_accumulation);
     state.type.dtype = DType::BF16;
     state.type.layout = {.buffer = Buffer::Dram, .page = Page::Tile};
   }

@@ -5,6 +5,7 @@
 
 #include "compiler/lower/device_forms.h"
 #include "compiler/lower/steps.h"
+#include "compiler/lower/window_forms.h"
 #include "compiler/ops/build.h"
 #include "runtime/core/error.h"
 
@@ -20,23 +21,6 @@ Ints channel_to_back(int64_t rank) {
 }
 
 int64_t pixels(const Shape& channels_first) { return element_count(std::span(channels_first).subspan(2)); }
-
-/// A window attribute of a one-dimensional op, as that of an image with one row.
-Ints two_entries(Ints values, int64_t neutral) {
-  values.insert(values.begin(), 2 - values.size(), neutral);
-  return values;
-}
-
-Ints spatial_sizes(Value x) { return two_entries({x.shape().begin() + 2, x.shape().end()}, 1); }
-
-Attributes window_attributes(const Op& op) {
-  const Ints image = spatial_sizes(op.operand(0));
-  Attributes attrs{{"image", Ints{op.operand(0).dim(0), image[0], image[1]}}};
-  for (const char* name : {"kernel", "strides", "dilations"})
-    if (op.attrs.has(name)) attrs.set({name, two_entries(op.attrs.ints(name), 1)});
-  for (const char* name : {"pads_before", "pads_after"}) attrs.set({name, two_entries(op.attrs.ints(name), 0)});
-  return attrs;
-}
 
 /// Whether the images are small and lie across each other's tiles, so that a pool is cheaper than parting them.
 bool shares_tiles(Value x) {
@@ -64,7 +48,12 @@ class ChannelsLast {
   Value converted_result(const Op& op) {
     if (op.results().size() != 1 || op.result().rank() < 3 || op.result().elements() == 0) return {};
     if (op.is("conv") && is_float(op.result().dtype())) return convolution(op);
-    if (is_any(op, {"max_pool", "avg_pool"})) return pool(op);
+    if (is_any(op, {"max_pool", "avg_pool"}))
+      return emit(fmt::format("{}2d", op.name()), {rows(op.operand(0), op.result().rank())}, window_attributes(op));
+    // The pieces of a window share one conversion of its image.
+    if (const Op* user = op.result().only_user();
+        op.is("slice") && user && op.result() == user->operand(0) && is_any(*user, {"conv", "max_pool", "avg_pool"}))
+      return along_axis(op);
     const auto is_image = [&](Value x) { return images_.contains(x) && x.rank() == op.result().rank(); };
     if (std::ranges::none_of(op.operands(), is_image)) return {};
     if (op.def->has(OpDef::kElementwise)) return elementwise(op);
@@ -95,22 +84,20 @@ class ChannelsLast {
   Value convolution(const Op& op) {
     const Value x = op.operand(0);
     const int64_t outputs = op.result().dim(1), groups = op.attrs.integer("groups", 1);
-    const Ints kernel = spatial_sizes(op.operand(1)), none{0, 0};
+    const Ints kernel = spatial_sizes(op.operand(1));
     const Value weight = reshape(op.operand(1), {outputs, x.dim(1) / groups, kernel[0], kernel[1]});
-    Attributes attrs = window_attributes(op);
-    if (groups == 1 && attrs.ints("strides") == kernel && attrs.ints("dilations") == Ints{1, 1} &&
-        attrs.ints("pads_before") == none && attrs.ints("pads_after") == none)
-      return patch_product(op, weight);
+    if (windows_tile_image(op)) return patch_product(op, weight);
 
+    Attributes attrs = window_attributes(op);
     const std::string_view activation = op.attrs.text("activation", "");
     const bool fused = activation == "relu" || activation == "relu6";
     if (fused) attrs.set({"activation", activation});
-    const Value bias = op.operand(2) ? reshape(op.operand(2), {1, 1, 1, outputs}) : Value();
-    const Value result = emit("conv2d", {rows(x, x.rank()), weight, bias}, attrs.set({"groups", groups}));
+    // Two of the kernels that TTNN takes when there is no bias compute something else.
+    const Value bias = op.operand(2) ? op.operand(2) : broadcast(scalar_like(x, 0), {outputs});
+    const Value result = emit("conv2d", {rows(x, x.rank()), weight, reshape(bias, {1, 1, 1, outputs})}, attrs);
     return fused || activation.empty() ? result : emit(activation, {result});
   }
 
-  /// Windows that do not overlap are the rows of a matrix.
   Value patch_product(const Op& op, Value weight) {
     const Value x = op.operand(0);
     const int64_t batch = x.dim(0), channels = x.dim(1), high = weight.dim(2), wide = weight.dim(3);
@@ -126,20 +113,6 @@ class ChannelsLast {
     Attributes attrs;
     if (op.attrs.has("activation")) attrs.set({"activation", op.attrs.text("activation")});
     return emit("linear", {patches, weight, op.operand(2)}, attrs);
-  }
-
-  Value pool(const Op& op) {
-    const Value x = op.operand(0);
-    Attributes attrs = window_attributes(op);
-    Ints after = attrs.ints("pads_after");  // grows by what `ceil_mode` adds
-    for (const int i : {0, 1}) {
-      const int64_t reach = (spatial_sizes(op.result())[i] - 1) * attrs.ints("strides")[i] +
-                            (attrs.ints("kernel")[i] - 1) * attrs.ints("dilations")[i] + 1;
-      after[i] = std::max(after[i], reach - attrs.ints("pads_before")[i] - spatial_sizes(x)[i]);
-    }
-    attrs.set({"pads_after", after});
-    if (op.attrs.flag("count_pads")) attrs.set({"count_pads", 1});
-    return emit(fmt::format("{}2d", op.name()), {rows(x, x.rank())}, attrs);
   }
 
   /// Uses the flattest form in which the operands still broadcast.
@@ -179,6 +152,13 @@ class ChannelsLast {
   Value along_axis(const Op& op) {
     const int64_t rank = op.result().rank(), axis = op.attrs.integer("axis");
     Values operands = op.operands();
+    const bool outermost = axis == 0 || (axis == 2 && op.result().dim(0) == 1);
+    if (outermost && (op.is("concat") || (op.is("slice") && !op.attrs.has("step")))) {  // these take whole runs of rows
+      const int64_t run = pixels(op.result().shape()) / (axis == 0 ? 1 : op.result().dim(2));
+      for (Value& x : operands) x = rows(x, rank);
+      if (op.is("concat")) return concat(operands, 2);
+      return slice(operands[0], 2, run * op.attrs.integer("start"), run * op.attrs.integer("size"));
+    }
     for (Value& x : std::span(operands).first(op.is("gather") ? 1 : operands.size()))
       x = axis == 1 ? rows(x, rank) : image(x, rank);
     const int64_t moved = axis == 1 ? 3 : inverse_permutation(channel_to_back(rank))[axis];

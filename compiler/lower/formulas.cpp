@@ -34,6 +34,13 @@ Value broadcast_leading_axes(Op& op) {
   return rebuilt(op, operands);
 }
 
+Value give_rows_two_axes(Op& op) {
+  Values operands = op.operands();
+  for (Value& x : operands)
+    if (x.rank() == 1 && x.elements() > 1 && op.result().rank() > 1) x = as_row(x);
+  return rebuilt(op, operands);
+}
+
 Value constant_goes_second(Op& op) {
   if (!op.def->has(OpDef::kCommutative) || op.operands().size() != 2) return {};
   const Value a = op.operand(0), b = op.operand(1);
@@ -158,6 +165,7 @@ Rules formula_rules() {
   return {
       {"constant-goes-second", Rule::kElementwise, constant_goes_second},
       {"broadcast-leading-axes", Rule::kElementwise, broadcast_leading_axes},
+      {"give-rows-two-axes", "where", give_rows_two_axes},
       {"cast-to-bool", "cast", cast_to_bool},
       {"integer-sign", "sign", integer_sign},
       {"product-by-halves", "reduce_prod", product_by_halves},

@@ -36,10 +36,10 @@ void record_attention(Function& function) {
 
 void lower_for_device(Function& function, const Device& device, const Precision& precision, Remarks& remarks) {
   Rules rules;
-  for (const Rules& group : {window_rules(), stem_rules(), gather_rules(), formula_rules()})
+  for (const Rules& group : {window_rules(), stem_rules(), window_piece_rules(device), gather_rules(), formula_rules()})
     rules.insert(rules.end(), group.begin(), group.end());
 
-  lower_attention(function, device, remarks);
+  lower_attention(function, precision.attention, device, remarks);
   rewrite(function, rules);
   make_channels_last(function);
   simplify_function(function);
@@ -48,7 +48,7 @@ void lower_for_device(Function& function, const Device& device, const Precision&
   rewrite(function, rules);
   select_embeddings(function);
   rewrite(function, rules);
-  place(function, precision, remarks);
+  place(function, device, precision, remarks);
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ void lower(Module& module, Remarks& remarks) {
   const Device device = find_device(module.options.target, module.options.device);
   const Precision precision = choose_precision(module.options, device);
   suit_one_row_layers(module);
-  if (module.options.kv_cache > 0) place_caches(module.states);
+  if (module.options.kv_cache > 0) place_caches(module.states, precision.attention);
   for (Function& function : module.entries) {
     if (module.options.kv_cache > 0) lower_caches(function, module.states, device);
     lower_for_device(function, device, precision, remarks);

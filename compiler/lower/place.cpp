@@ -2,36 +2,44 @@
 
 #include <cmath>
 
+#include "compiler/device/call_types.h"
 #include "compiler/ir/constants.h"
 #include "compiler/lower/copies.h"
 #include "compiler/lower/device_forms.h"
 #include "compiler/lower/sites.h"
 #include "compiler/lower/steps.h"
+#include "runtime/core/convert.h"
 #include "runtime/device/footprint.h"
 
 namespace tessel {
 namespace {
 
-/// Whether tiles would be mostly padding, as for an image with three channels.
-bool wastes_tiles(Value x) {
+int64_t elements_in_tiles(Value x) {
   const Extent extent = physical_extent({DType::BF16, x.shape(), {.buffer = Buffer::Dram, .page = Page::Tile}});
-  return x.elements() > kTile * kTile && extent.height * extent.width > 2 * x.elements();
+  return extent.height * extent.width;
+}
+
+/// Whether tiles would be mostly padding, as for an image with three channels.
+bool wastes_tiles(Value x) { return x.elements() > kTile * kTile && elements_in_tiles(x) > 2 * x.elements(); }
+
+/// Whether so much padding would be added that two changes of the page layout cost less.
+bool swells_in_tiles(Value x, Value result) {
+  constexpr int64_t kLarge = 1 << 22;
+  return elements_in_tiles(result) > std::max(kLarge, 4 * elements_in_tiles(x)) && wastes_tiles(result);
+}
+
+/// TTNN untilizes a whole tensor for each slice that starts within a tile, so many such slices share one copy in rows.
+bool is_sliced_often(Value x) {
+  return std::ranges::count_if(x.users(), [&](const Op* user) {
+           return user->is("slice") && user->attrs.integer("axis") == x.rank() - 2 &&
+                  user->attrs.integer("start") % kTile != 0;
+         }) > 2;
 }
 
 /// Whether a reshape leaves each tile as it is.
 bool keeps_tiles(Value x, Value result) {
   if (x.rank() < 2 || result.rank() < 2 || x.dim(-1) != result.dim(-1)) return false;
   return x.dim(-2) == result.dim(-2) || (x.dim(-2) % kTile == 0 && result.dim(-2) % kTile == 0);
-}
-
-/// A tiled `pad` may fill its operand's tile padding in place, where a reduction or another pad would write too.
-bool can_pad_tiles(const Op& op) {
-  const auto leaves_padding = [&](const Op* user) {
-    return user == &op || is_any(*user, {"return", "concat", "slice", "transpose"}) ||
-           (user->is("pad") && user->attrs.real("value", 0) == op.attrs.real("value", 0));
-  };
-  return op.attrs.integer("before") == 0 && op.result().rank() >= 2 &&
-         std::ranges::all_of(op.operand(0).users(), leaves_padding);
 }
 
 double saturated(double value, DType dtype) {
@@ -41,8 +49,11 @@ double saturated(double value, DType dtype) {
 
 class Placer {
  public:
-  Placer(const Block& block, const Precision& precision)
-      : precision_(precision), exact_(find_exact_floats(block)), compounding_(find_compounding_layers(block)) {}
+  Placer(const Block& block, const Device& device, const Precision& precision)
+      : device_(device),
+        precision_(precision),
+        exact_(find_exact_floats(block)),
+        compounding_(find_compounding_layers(block)) {}
 
   void on_device(const Op& op) {
     if (changes_only_dtype(op)) return;
@@ -80,21 +91,34 @@ class Placer {
     return computed && computed.dtype() != DType::BFP8 ? computed.dtype() : DType::BF16;
   }
 
-  bool is_block_float(Value x) const { return copies_.computed(x) && copies_.computed(x).dtype() == DType::BFP8; }
+  /// Its readers take bf16 if its last columns share an exponent with padding, which they would make anything of.
+  bool is_block_float(Value x) const {
+    const Value copy = copies_.computed(x);
+    return copy && copy.dtype() == DType::BFP8 && copy.dim(-1) % kBlockFloatGroup == 0;
+  }
 
   Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
   Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
 
   Page page_of(Value x, Value result) const {
-    if (const Value copy = copies_.computed(x)) return copy.layout().page;
+    if (const Value copy = copies_.computed(x)) return swells_in_tiles(x, result) ? Page::RowMajor : copy.layout().page;
     return wastes_tiles(x) || wastes_tiles(result) ? Page::RowMajor : Page::Tile;
   }
 
-  /// The window ops take a narrow image from the host in rows, which tiles would pad.
-  Value image(Value x) {
-    if (is_block_float(x)) return activation(x);
+  /// Builds a convolution or a pool. It takes a narrow image from the host in rows, which tiles would pad, and any
+  /// image in the other page layout if only that fits.
+  Op& window(const OpCall& call, Values operands, DType result) {
+    const Value x = operands[0];
     const bool narrow = !copies_.computed(x) && x.dim(-1) < kTile;
-    return copies_.on_device(x, DType::BF16, narrow ? Page::RowMajor : page_of(x, x));
+    const Page preferred = narrow ? Page::RowMajor : page_of(x, x);
+    operands[0] = is_block_float(x) ? activation(x) : copies_.on_device(x, DType::BF16, preferred);
+    Op* placed = &emit_on_device(call, operands, result);
+    for (const Page page : {Page::Tile, Page::RowMajor}) {
+      if (judge(*placed, device_).legal()) break;
+      operands[0] = copies_.on_device(x, DType::BF16, page);
+      placed = &emit_on_device(call, operands, result);
+    }
+    return *placed;
   }
 
   static OpCall call_of(const Op& op, std::optional<ComputeConfig> compute = {}) {
@@ -139,9 +163,10 @@ class Placer {
     const bool keeps_blocks = op.is("reshape") && is_block_float(operands[0]) && keeps_tiles(operands[0], op.result());
     const DType dtype = keeps_blocks ? DType::BFP8 : common_dtype(operands);
     Page page = is_any(op, {"reshape", "transpose"}) ? page_of(operands[0], op.result()) : Page::Tile;
+    if (op.is("slice") && is_sliced_often(operands[0])) page = Page::RowMajor;
     if (op.is("pad")) {
       call.attrs.set({"value", saturated(op.attrs.real("value", 0), dtype)});
-      if (!can_pad_tiles(op)) page = Page::RowMajor;
+      if (op.attrs.integer("before") != 0 || op.result().rank() < 2) page = Page::RowMajor;
     }
     for (Value& x : operands) x = copies_.on_device(x, dtype, page);
     return emit_on_device(call, operands, dtype, page);
@@ -164,11 +189,11 @@ class Placer {
                     {},
                     bf16(op.operand(6)),
                     places(op.operand(7), second.dim(2) - x.dim(2) + 1)},
-                   precision_.products);
+                   precision_.attention);
     if (op.is("sdpa_decode"))
       return build(
           {bf16(x), bf16(second), bf16(third), bf16(fourth), bf16(op.operand(4)), places(op.operand(5), second.dim(2))},
-          precision_.products);
+          precision_.attention);
     if (writes_cache(op))
       return build({bf16(x), bf16(second),
                     places(third, op.is("fill_cache") ? x.dim(0) * x.dim(1) * x.dim(2) / kTile : x.dim(2))});
@@ -180,7 +205,8 @@ class Placer {
     if (op.is("rotary")) return build({activation(x), bf16(second), bf16(third)});
     if (is_any(op, {"split_heads", "concat_heads"})) return build({activation(x)});
 
-    if (is_any(op, {"max_pool2d", "avg_pool2d"})) return build({image(x)});
+    if (is_any(op, {"max_pool2d", "avg_pool2d"}))
+      return window(call_of(op), {x}, is_block_float(x) ? DType::BFP8 : DType::BF16);
     if (op.is("embedding"))
       return emit_on_device(call_of(op),
                             {copies_.as_indices(x, second.dim(0), Page::RowMajor),
@@ -197,8 +223,9 @@ class Placer {
   }
 
   Op& weighted(const Op& op) {
-    const Value x = op.is("linear") ? activation(op.operand(0)) : image(op.operand(0)), bias = op.operand(2);
-    const LayerPrecision precision = precision_.of_layer(op, x.dtype(), compounding_.contains(&op));
+    const Value x = op.operand(0), bias = op.operand(2);
+    const LayerPrecision precision =
+        precision_.of_layer(op, is_block_float(x) ? DType::BFP8 : DType::BF16, compounding_.contains(&op));
     OpCall call = call_of(op, precision.compute);
     Value weight = op.operand(1);
     if (weight.weight() && precision.weight_scale != 1) {
@@ -209,15 +236,16 @@ class Placer {
       // LoFi products err by more than the device's table for GELU does.
       if (precision_.fidelity == Fidelity::LoFi && op.attrs.text("activation", "").starts_with("gelu"))
         call.attrs.set({"activation", "gelu_fast"});
+      const Value input = activation(x);
       weight = weight.weight() ? copies_.on_device(weight, precision.weights) : activation(weight);
-      return emit_on_device(call, {x, weight, bf16(bias)}, precision.result);
+      return emit_on_device(call, {input, weight, bf16(bias)}, precision.result);
     }
     call.attrs.set({"weights_dtype", precision.weights});
-    return emit_on_device(call,
-                          {x, copies_.on_host(weight, DType::BF16), bias ? copies_.on_host(bias, DType::BF16) : bias},
-                          precision.result);
+    return window(call, {x, copies_.on_host(weight, DType::BF16), copies_.on_host(bias, DType::BF16)},
+                  x.dim(-1) % kBlockFloatGroup == 0 ? precision.result : DType::BF16);
   }
 
+  const Device& device_;
   const Precision& precision_;
   std::unordered_set<Value> exact_;
   std::unordered_set<const Op*> compounding_;
@@ -227,11 +255,11 @@ class Placer {
 }  // namespace
 
 // The device's ops are appended, which leaves the host ops that come before them at the top.
-void place(Function& function, const Precision& precision, Remarks& remarks) {
+void place(Function& function, const Device& device, const Precision& precision, Remarks& remarks) {
   const Block& block = function.body();
   const std::vector<Op*> ops = block.ops();
   const std::unordered_map<const Op*, Site> sites = choose_sites(block, remarks);
-  Placer placer(block, precision);
+  Placer placer(block, device, precision);
   Builder builder(function.body());
   for (Op* op : ops) {
     builder.sources = op->sources;

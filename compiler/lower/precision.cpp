@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "compiler/device/legality.h"
 #include "compiler/lower/device_forms.h"
 #include "runtime/core/error.h"
 
@@ -43,13 +44,16 @@ Precision choose_precision(const Options& options, const Device& device) {
                                      {DType::BF16, DType::BFP8, DType::BFP4});
   const DType activations = parse_choice("activations", options.activations, {DType::BF16, DType::BFP8});
   const auto fidelity = options.fidelity.empty() ? std::nullopt : std::optional(parse_fidelity(options.fidelity));
-  // Wormhole has a hardware fault at HiFi4 with f32 accumulation.
-  const Fidelity highest = device.arch == "wormhole_b0" ? Fidelity::HiFi3 : Fidelity::HiFi4;
+  require(options.sums == "f32" || options.sums == "bf16", "a device sums in f32 or bf16, not in '{}'", options.sums);
+  const bool f32_sums = options.sums == "f32";
+  const Fidelity of_products = fidelity.value_or(Fidelity::HiFi2);
   return {.weights = weights,
           .activations = activations,
           .fidelity = fidelity,
-          .products = {fidelity.value_or(Fidelity::HiFi2), false},
-          .statistics = {highest, true},
+          .highest = highest_fidelity(device, f32_sums),
+          .products = {std::min(of_products, highest_fidelity(device, f32_sums)), f32_sums},
+          .attention = {std::clamp(of_products, Fidelity::HiFi2, highest_fidelity(device, f32_sums)), f32_sums},
+          .statistics = {highest_fidelity(device, true), true},
           .overrides = parse_overrides(options.overrides)};
 }
 
@@ -61,11 +65,13 @@ LayerPrecision Precision::of_layer(const Op& layer, DType input, bool compounds)
                           : compounds && input == DType::BF16 ? Fidelity::HiFi3
                                                               : Fidelity::HiFi2;
   const std::optional<Fidelity> chosen = pins.fidelity ? pins.fidelity : fidelity;
-  // A weight that is bf16 already would lose as much by being rounded again.
+  // A weight that is bf16 already would lose as much by being rounded again, and bf16 sums grow by themselves.
   const bool compensates = !chosen && enough == Fidelity::HiFi2 && input == DType::BF16 && stored == DType::BF16 &&
-                           layer.operand(1).dtype() != DType::BF16;
-  return {
-      stored, pins.dtype.value_or(activations), {chosen.value_or(enough), false}, compensates ? kHiFi2Compensation : 1};
+                           layer.operand(1).dtype() != DType::BF16 && products.f32_accumulation;
+  return {stored,
+          pins.dtype.value_or(activations),
+          {std::min(chosen.value_or(enough), highest), products.f32_accumulation},
+          compensates ? kHiFi2Compensation : 1};
 }
 
 std::unordered_set<const Op*> find_compounding_layers(const Block& block) {

@@ -21,8 +21,10 @@ struct Precision {
   DType weights;
   DType activations;
   std::optional<Fidelity> fidelity;  // if the user chose it
+  Fidelity highest;                  // that the device has with these sums
   ComputeConfig products;            // of two activations
-  ComputeConfig statistics;          // norms, softmax and reductions
+  ComputeConfig attention;
+  ComputeConfig statistics;  // norms, softmax and reductions
   std::vector<Override> overrides;
 
   /// `input` is the dtype that the layer reads, and `compounds` is from `find_compounding_layers`.

@@ -23,9 +23,12 @@ bool rearranges_narrow_input(const Op& op) {
   const auto is_narrow = [](Value x) { return x.elements() > kTile * kTile && x.dim(-1) < kTile; };
   if (op.is("transpose") && (is_narrow(op.operand(0)) || is_narrow(op.result()))) return true;
   if (op.is("pad") && op.attrs.integer("axis") == op.result().rank() - 1 && is_narrow(op.operand(0))) return true;
+  if (op.is("slice") && op.attrs.integer("axis") == op.result().rank() - 2 && is_narrow(op.operand(0))) return true;
   // What leads up to such an op stays on the host with it.
-  const Op* user = moves_data(op) && !op.is("broadcast") ? op.result().only_user() : nullptr;
-  return user && rearranges_narrow_input(*user);
+  if (!moves_data(op) || op.is("broadcast") || op.result().users().empty()) return false;
+  const auto& users = op.result().users();
+  const auto is_piece = [&](const Op* user) { return users.size() == 1 || user->is("slice"); };
+  return std::ranges::all_of(users, [&](const Op* user) { return is_piece(user) && rearranges_narrow_input(*user); });
 }
 
 void collect_reads(Op& op, const Block& outer, std::vector<std::pair<Op*, size_t>>& reads) {

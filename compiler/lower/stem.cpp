@@ -36,7 +36,7 @@ Value fold_strides(const Op& op) {
   Attributes attrs = op.attrs;
   attrs.set({"strides", Ints{1, 1}}).set({"pads_before", before}).set({"pads_after", after});
   const Value y = emit("conv", {x, weight, op.operand(2)}, attrs);
-  return y.shape() == op.result().shape() ? y : Value();
+  return slice(slice(y, 2, 0, op.result().dim(2)), 3, 0, op.result().dim(3));
 }
 
 bool comes_from_input(Value x) {
@@ -51,7 +51,7 @@ Value widen_pixels(Op& op) {
   const int64_t block = strides[0] * strides[1];
   if (block > 1 && block * x.dim(1) <= 2 * kTile && op.attrs.ints("dilations") == Ints{1, 1} &&
       kernel[0] > strides[0] && kernel[1] > strides[1])
-    if (const Value folded = fold_strides(op)) return folded;
+    return fold_strides(op);
   const int64_t extra = round_up(x.dim(1), kChannelAlignment) - x.dim(1);
   if (extra == 0) return {};
   // Padded with channels last, the image is transposed only once.
@@ -59,8 +59,25 @@ Value widen_pixels(Op& op) {
   return emit("conv", {wide, pad(weight, 1, 0, extra), op.operand(2)}, op.attrs);
 }
 
+/// A signal has a few channels wherever it comes from, and its frames are a reshape of it.
+Value frame_signal(Op& op) {
+  const Value x = op.operand(0), weight = op.operand(1);
+  if (x.rank() != 3 || x.dim(1) >= kTile || x.elements() == 0 || op.result().elements() == 0 || !is_float(x.dtype()))
+    return {};
+  const int64_t stride = op.attrs.ints("strides")[0];
+  if (op.attrs.integer("groups", 1) != 1 || op.attrs.ints("dilations")[0] != 1 || stride == 1 ||
+      weight.dim(2) <= stride)
+    return {};
+  const auto one_row = [](Value v) { return reshape(v, {v.dim(0), v.dim(1), 1, v.dim(2)}); };
+  Attributes attrs = op.attrs;
+  for (const char* name : {"strides", "dilations"}) attrs.set({name, Ints{1, op.attrs.ints(name)[0]}});
+  for (const char* name : {"pads_before", "pads_after"}) attrs.set({name, Ints{0, op.attrs.ints(name)[0]}});
+  return reshape(fold_strides(*emit("conv", {one_row(x), one_row(weight), op.operand(2)}, attrs).op()),
+                 op.result().shape());
+}
+
 }  // namespace
 
-Rules stem_rules() { return {{"widen-pixels", "conv", widen_pixels}}; }
+Rules stem_rules() { return {{"widen-pixels", "conv", widen_pixels}, {"frame-signal", "conv", frame_signal}}; }
 
 }  // namespace tessel

@@ -9,12 +9,12 @@
 namespace tessel {
 
 /// Gives the states of a generating program, which are its KV caches, their types on the device.
-void place_caches(std::vector<State>& states);
+void place_caches(std::vector<State>& states, const ComputeConfig& attention);
 /// Makes an entry read and write those.
 void lower_caches(Function& function, const std::vector<State>& states, const Device& device);
 
 /// Gives each `sdpa` a form that TTNN takes, or decomposes it, and says which in `Function::attention`.
-void lower_attention(Function& function, const Device& device, Remarks& remarks);
+void lower_attention(Function& function, const ComputeConfig& compute, const Device& device, Remarks& remarks);
 
 /// Reduce convolutions and pools to the two-dimensional ones that TTNN has.
 Rules window_rules();
@@ -24,6 +24,9 @@ void suit_one_row_layers(Module& module);
 
 /// Give the first convolution of an image enough channels.
 Rules stem_rules();
+
+/// Cut those that do not fit in L1 into pieces. The device must outlive the rules.
+Rules window_piece_rules(const Device& device);
 
 /// Turns those into their device ops, and keeps the images between them channels-last.
 void make_channels_last(Function& function);
@@ -38,7 +41,7 @@ Rules formula_rules();
 void select_embeddings(Function& function);
 
 /// Decides where each op runs, gives device tensors their dtypes and page layouts, and inserts the conversions.
-void place(Function& function, const Precision& precision, Remarks& remarks);
+void place(Function& function, const Device& device, const Precision& precision, Remarks& remarks);
 
 /// Merge placed ops that one TTNN call does.
 Rules device_fusion_rules();

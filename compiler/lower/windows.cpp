@@ -4,6 +4,7 @@
 
 #include "compiler/device/narrow_images.h"
 #include "compiler/lower/steps.h"
+#include "compiler/lower/window_forms.h"
 #include "compiler/ops/build.h"
 
 namespace tessel {
@@ -15,16 +16,6 @@ Shape with_axis_split(Shape shape, int64_t axis, int64_t outer, int64_t inner) {
   shape[axis] = inner;
   shape.insert(shape.begin() + axis, outer);
   return shape;
-}
-
-Value with_activation(Value x, const Op& op) {
-  return op.attrs.has("activation") ? emit(op.attrs.text("activation"), {x}) : x;
-}
-
-Value with_bias_and_activation(Value x, const Op& conv) {
-  Shape channels(x.rank(), 1);
-  channels[1] = x.dim(1);
-  return with_activation(conv.operand(2) ? x + reshape(conv.operand(2), channels) : x, conv);
 }
 
 /// What each position of the kernel reads along one spatial axis, with `fill` for the pads and `overhang` beyond them.
@@ -68,7 +59,7 @@ Value conv_transpose_by_phases(Op& op) {
   const Ints& strides = op.attrs.ints("strides");
   Value weight = op.operand(1);
   Shape phases{groups, x.dim(1) / groups, channels / groups}, kernel{channels * element_count(strides), phases[1]};
-  Ints pads, phases_first{0, 2}, tap_axes{1};
+  Ints pads, phases_first{0}, tap_axes{2, 1};
   for (int64_t i = 0; i < spatial; ++i) {
     const int64_t axis = i + 2, size = weight.dim(axis), dilation = op.attrs.ints("dilations")[i];
     const int64_t span = (size - 1) * dilation + 1, count = ceil_div(span, strides[i]);
@@ -85,25 +76,44 @@ Value conv_transpose_by_phases(Op& op) {
   phases_first.insert(phases_first.end(), tap_axes.begin(), tap_axes.end());
   weight = reshape(transpose(reshape(weight, phases), phases_first), kernel);
   const Ints ones(spatial, 1);
-  Value y =
-      emit("conv", {x, weight},
-           {{"groups", groups}, {"strides", ones}, {"dilations", ones}, {"pads_before", pads}, {"pads_after", pads}});
+  Attributes attrs{
+      {"groups", groups}, {"strides", ones}, {"dilations", ones}, {"pads_before", pads}, {"pads_after", pads}};
+  const Ints& starts = op.attrs.ints("pads_before");
+  // Pixels beyond the last tap get only the bias, so the convolution reaches on to them.
+  Ints before = pads, after = pads;
+  for (int64_t i = 0; i < spatial; ++i) {
+    before[i] += ceil_div(std::max<int64_t>(-starts[i], 0), strides[i]);
+    after[i] += std::max<int64_t>(
+        ceil_div(std::max<int64_t>(starts[i] + op.result().dim(i + 2), 0), strides[i]) - x.dim(i + 2) - pads[i], 0);
+  }
+  attrs.set({"pads_before", before}).set({"pads_after", after});
+  if (op.attrs.has("activation")) attrs.set({"activation", op.attrs.text("activation")});
+  Value bias = op.operand(2);
+  if (bias) {
+    const int64_t own = channels / groups;
+    bias = reshape(broadcast(reshape(bias, {groups, 1, own}), {groups, element_count(strides), own}), {kernel[0]});
+  }
+  Value y = emit("conv", {x, weight, bias}, attrs);
 
-  Shape split{x.dim(0), channels}, merged = split;
+  // The channels stay last meanwhile, as a stride would be padded to a whole tile there.
+  Shape split{x.dim(0), groups}, merged{x.dim(0)};
   split.insert(split.end(), strides.begin(), strides.end());
-  Ints interleave{0, 1};
+  split.push_back(channels / groups);
+  Ints interleave{0};
   for (int64_t i = 0; i < spatial; ++i) {
     split.push_back(y.dim(i + 2));
     merged.push_back(y.dim(i + 2) * strides[i]);
-    interleave.insert(interleave.end(), {2 + spatial + i, 2 + i});
+    interleave.insert(interleave.end(), {3 + spatial + i, 2 + i});
   }
+  interleave.insert(interleave.end(), {1, 2 + spatial});
+  merged.push_back(channels);
   y = reshape(transpose(reshape(y, split), interleave), merged);
-  for (int64_t axis = 2; axis < y.rank(); ++axis) {
-    const int64_t start = op.attrs.ints("pads_before")[axis - 2], size = op.result().dim(axis);
-    const int64_t before = std::max<int64_t>(-start, 0), after = std::max<int64_t>(start + size - y.dim(axis), 0);
-    y = slice(pad(y, axis, before, after), axis, start + before, size);
+  Ints channels_first{0, spatial + 1};
+  for (int64_t i = 0; i < spatial; ++i) {
+    y = slice(y, i + 1, starts[i] + (before[i] - pads[i]) * strides[i], op.result().dim(i + 2));
+    channels_first.push_back(i + 1);
   }
-  return with_bias_and_activation(y, op);
+  return transpose(y, channels_first);
 }
 
 bool is_pointwise(const Op& conv) {
@@ -112,72 +122,112 @@ bool is_pointwise(const Op& conv) {
          conv.result().elements() * conv.operand(0).dim(1) == conv.operand(0).elements() * conv.result().dim(1);
 }
 
-/// Computes a few columns more than are wanted, where TTNN cannot do with so few.
-Value widen_narrow_conv(Op& op) {
-  const Value x = op.operand(0), result = op.result();
-  const int64_t axis = x.rank() - 1, width = result.dim(axis);
-  if (x.rank() > 4 || result.elements() == 0 ||
-      !overflows_row_list(x.dim(axis), width, result.elements() / result.dim(1) / width))
-    return {};
-  if (is_pointwise(op)) return {};
-  Ints pads = op.attrs.ints("pads_after");
-  pads.back() += (kNarrowestResult - width) * op.attrs.ints("strides").back();
-  return slice(emit("conv", op.operands(), op.attrs.with({"pads_after", pads})), axis, 0, width);
+/// A pointwise convolution with groups is a product with a block-diagonal matrix, or else just a factor for each
+/// channel.
+Value ungroup_pointwise(Op& op) {
+  const Value x = op.operand(0), weight = op.operand(1);
+  const int64_t groups = op.attrs.integer("groups", 1), outputs = weight.dim(0);
+  if (groups == 1 || op.result().elements() == 0 || x.elements() == 0 || !is_pointwise(op)) return {};
+  Shape shape(x.rank(), 1);
+  shape[1] = x.dim(1);
+  if (weight.elements() == groups) return with_bias_and_activation(x * reshape(weight, shape), op);
+  shape[0] = outputs;
+  const Value group = iota(x, groups);
+  const Value own = emit("equal", {reshape(group, {groups, 1, 1, 1}), reshape(group, {groups, 1})});
+  const Value blocks =
+      where(own, reshape(weight, {groups, outputs / groups, 1, weight.dim(1)}), scalar_like(weight, 0));
+  return emit("conv", {x, reshape(blocks, shape), op.operand(2)}, op.attrs.with({"groups", 1}));
+}
+
+/// The pads with which the last window ends, which `ceil_mode` may take beyond the given ones.
+Ints reached_pads(const Op& pool) {
+  Ints after = pool.attrs.ints("pads_after");
+  for (size_t i = 0; i < after.size(); ++i) {
+    const int64_t reach = (pool.result().dim(i + 2) - 1) * pool.attrs.ints("strides")[i] +
+                          (pool.attrs.ints("kernel")[i] - 1) * pool.attrs.ints("dilations")[i] + 1;
+    after[i] = std::max(after[i], reach - pool.attrs.ints("pads_before")[i] - pool.operand(0).dim(i + 2));
+  }
+  return after;
 }
 
 bool device_has_pool(const Op& op) {
   const Value x = op.operand(0);
   if (x.rank() > 4 || !is_float(x.dtype())) return false;
-  for (int64_t i = 0; i < x.rank() - 2; ++i) {
-    const int64_t kernel = op.attrs.ints("kernel")[i], dilation = op.attrs.ints("dilations")[i];
-    const int64_t before = op.attrs.ints("pads_before")[i], after = op.attrs.ints("pads_after")[i];
-    const int64_t reach = (op.result().dim(i + 2) - 1) * op.attrs.ints("strides")[i] + (kernel - 1) * dilation + 1;
-    const int64_t needed_after = std::max(after, reach - before - x.dim(i + 2));
-    if (std::max(before, needed_after) > kernel / 2) return false;
-    if (op.is("avg_pool") && (dilation != 1 || before != needed_after || after != needed_after)) return false;
+  const Ints after = reached_pads(op);
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (std::max(op.attrs.ints("pads_before")[i], after[i]) > op.attrs.ints("kernel")[i] / 2) return false;
+    if (op.is("avg_pool") && op.attrs.ints("dilations")[i] != 1) return false;
   }
   return true;
 }
 
-/// Pools are separable, so any of them is a few strided slices for each axis.
-Value pool_by_slices(Op& op) {
-  Value x = op.operand(0);
+/// How many pixels each window of an average counts. Only its spatial axes are longer than 1.
+Value counted_pixels(const Op& op, Value like) {
+  Value count = scalar_like(like, 1);
+  for (int64_t i = 0; i < like.rank() - 2; ++i) {
+    Shape line(like.rank(), 1);
+    line[2 + i] = op.operand(0).dim(2 + i);
+    const Value ones = broadcast(scalar_like(like, 1), line);
+    count =
+        count * combine_in_pairs("add", taps(ones, op, i, op.attrs.ints("kernel")[i], op.attrs.flag("count_pads"), 0));
+  }
+  return count;
+}
+
+/// Leaves only the pools that TTNN gets right: no `ceil_mode`, and averages that divide by the whole window.
+Value fit_pool(Op& op) {
+  const Value x = op.operand(0);
   const Ints& kernel = op.attrs.ints("kernel");
   const bool average = op.is("avg_pool");
   const Shape image = without_first(without_first(x.shape())), none(image.size(), 0);
-  if (kernel == image && op.attrs.ints("pads_before") == none && op.attrs.ints("pads_after") == none)
-    return reduce(average ? "mean" : "max", x, int_range(2, x.rank()));
-  if (device_has_pool(op)) return {};
+  const bool has_pads = op.attrs.ints("pads_before") != none || op.attrs.ints("pads_after") != none;
+  if (kernel == image && !has_pads) return reduce(average ? "mean" : "max", x, int_range(2, x.rank()));
+  if (!device_has_pool(op)) return pool_by_slices(op);
 
-  const auto combine = [&](Value values, int64_t axis, double fill, double overhang) {
-    const Values parts = taps(values, op, axis, kernel[axis], fill, overhang);
-    values = parts[0];
-    for (size_t k = 1; k < parts.size(); ++k) values = emit(average ? "add" : "maximum", {values, parts[k]});
-    return values;
-  };
-  if (!is_float(x.dtype())) x = cast(x, DType::F32);
-  const double nothing = average ? 0 : -std::numeric_limits<float>::max();
-  for (int64_t i = 0; i < std::ssize(kernel); ++i) x = combine(x, i, nothing, nothing);
-  if (!average) return cast(x, op.result().dtype());
-
-  Value count = scalar_like(x, 1);
-  for (int64_t i = 0; i < std::ssize(kernel); ++i) {
-    Shape line(x.rank(), 1);
-    line[2 + i] = image[i];
-    count = count * combine(broadcast(scalar_like(x, 1), line), i, op.attrs.flag("count_pads") ? 1 : 0, 0);
-  }
-  return x / count;
+  const Ints after = reached_pads(op);
+  const bool counts_fewer =
+      average && (after != op.attrs.ints("pads_after") || (has_pads && !op.attrs.flag("count_pads")));
+  if (!counts_fewer && !op.attrs.flag("ceil_mode")) return {};
+  Attributes attrs = op.attrs.with({"pads_after", after}).erase("ceil_mode");
+  if (average) attrs.set({"count_pads", 1});
+  Value pooled = emit(op.name(), {x}, attrs);
+  for (int64_t axis = 2; axis < x.rank(); ++axis) pooled = slice(pooled, axis, 0, op.result().dim(axis));
+  return counts_fewer ? pooled * (static_cast<double>(element_count(kernel)) / counted_pixels(op, x)) : pooled;
 }
 
 }  // namespace
 
+Value widen_narrow_conv(const Op& op) {
+  const Value x = op.operand(0), result = op.result();
+  if (!op.is("conv") || x.rank() > 4 || result.elements() == 0 || is_pointwise(op) || windows_tile_image(op)) return {};
+  const Ints size = spatial_sizes(result), &strides = op.attrs.ints("strides");
+  Ints pads = op.attrs.ints("pads_after");
+  const bool is_one_column =
+      x.dim(-1) + op.attrs.ints("pads_before").back() + pads.back() == 1 && element_count(strides) == 1;
+  if (!overflows_row_list(x.dim(0), {size[0], size[1]}, is_one_column)) return {};
+  pads.back() += (kNarrowestResult - size[1]) * strides.back();
+  return slice(emit("conv", op.operands(), op.attrs.with({"pads_after", pads})), -1, 0, size[1]);
+}
+
+Value pool_by_slices(const Op& op) {
+  Value x = op.operand(0);
+  const Ints& kernel = op.attrs.ints("kernel");
+  const bool average = op.is("avg_pool");
+  if (!is_float(x.dtype())) x = cast(x, DType::F32);
+  const double nothing = average ? 0 : -std::numeric_limits<float>::max();
+  for (int64_t i = 0; i < std::ssize(kernel); ++i)
+    x = combine_in_pairs(average ? "add" : "maximum", taps(x, op, i, kernel[i], nothing, nothing));
+  return average ? x / counted_pixels(op, x) : cast(x, op.result().dtype());
+}
+
 Rules window_rules() {
   return {
       {"peel-conv-axis", "conv", peel_conv_axis},
+      {"ungroup-pointwise", "conv", ungroup_pointwise},
       {"widen-narrow-conv", "conv", widen_narrow_conv},
       {"conv-transpose-by-phases", "conv_transpose", conv_transpose_by_phases},
-      {"pool-by-slices", "max_pool", pool_by_slices},
-      {"pool-by-slices", "avg_pool", pool_by_slices},
+      {"fit-pool", "max_pool", fit_pool},
+      {"fit-pool", "avg_pool", fit_pool},
   };
 }
 

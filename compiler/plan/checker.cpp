@@ -7,6 +7,7 @@
 
 #include "compiler/device/call_types.h"
 #include "runtime/core/error.h"
+#include "runtime/device/padding_tracker.h"
 
 namespace tessel {
 namespace {
@@ -50,6 +51,7 @@ class Checker {
     require(op.cost.scratch_bytes >= verdict.scratch_bytes && op.cost.temporary_bytes == verdict.temporary_bytes,
             "it needs {} bytes of scratch and {} of temporaries", verdict.scratch_bytes, verdict.temporary_bytes);
     require(op.attrs.flag("view") == verdict.view, "its result is {}a view", verdict.view ? "" : "not ");
+    if (!op.weight) check_padding(op);
 
     const int64_t temporary = verdict.temporary_bytes > 0 ? occupy(verdict.temporary_bytes) : -1;
     for (Value result : op.results()) {
@@ -65,6 +67,25 @@ class Checker {
     const int64_t lowest = l1_.empty() ? device_.l1_top() : l1_.begin()->first;
     require(scratch_end <= lowest, "its scratch ends at {}, but L1 is free only up to {}", scratch_end, lowest);
     l1_.erase(temporary);
+  }
+
+  void check_padding(const Op& op) {
+    const auto typed = [](const Values& values) {
+      std::vector<PaddingTracker::Operand> operands;
+      for (Value x : values)
+        operands.push_back(x ? PaddingTracker::Operand{x.id(), &x.type()} : PaddingTracker::Operand());
+      return operands;
+    };
+    const auto operands = typed(op.operands());
+    const std::string fault = padding_.run(op, operands, typed(op.results()));
+    require(fault.empty(), "{}", fault);
+    // The next call of an entry finds a weight as this one leaves it.
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (!op.operand(i) || !is_permanent(origin(op.operand(i)))) continue;
+      const Padding& declared = op.operand(i).type().padding;
+      require(either(declared, padding_.padding(operands[i])) == declared,
+              "it writes over the tile padding of a weight, which is planned as {}", declared);
+    }
   }
 
   /// Takes the top of the highest gap that is large enough.
@@ -92,6 +113,7 @@ class Checker {
   const Device& device_;
   std::map<int64_t, int64_t> l1_;  // where each live buffer starts and ends
   std::unordered_set<Value> freed_;
+  PaddingTracker padding_;
   int64_t dram_ = 0;
   int64_t dram_peak_ = 0;
 };

@@ -21,9 +21,14 @@ std::string format_as(const Layout& layout) {
   return layout.column_major ? text + " column_major" : text;
 }
 
+std::string format_as(const Padding& padding) {
+  return padding.is_number() ? fmt::to_string(padding.number) : padding.is_known() ? "finite" : "unknown";
+}
+
 std::string format_as(const TensorType& type) {
   std::string text = fmt::format("{}{}", type.dtype, to_string(type.shape));
-  return type.layout.on_device() ? fmt::format("{}<{}>", text, type.layout) : text;
+  if (type.layout.on_device()) text += fmt::format("<{}>", type.layout);
+  return type.padding.is_known() ? fmt::format("{} padding {}", text, type.padding) : text;
 }
 
 }  // namespace tessel

@@ -37,10 +37,24 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+/// What is known of the elements that fill up a tensor's last tiles. `Finite` ones are of the size of ordinary data.
+struct Padding {
+  enum class Kind : uint8_t { Unknown, Finite, Number };
+
+  Kind kind = Kind::Unknown;
+  double number = 0;
+
+  static constexpr Padding of(double number) { return {Kind::Number, number}; }
+  bool is_known() const { return kind != Kind::Unknown; }
+  bool is_number() const { return kind == Kind::Number; }
+  bool operator==(const Padding&) const = default;
+};
+
 struct TensorType {
   DType dtype = DType::F32;
   Shape shape;
   Layout layout{};
+  Padding padding{};  // when the value is made; the `layout` stage records it
 
   int64_t rank() const { return std::ssize(shape); }
   int64_t elements() const { return element_count(shape); }
@@ -54,6 +68,7 @@ std::string_view format_as(Buffer buffer);
 std::string_view format_as(Page page);
 std::string_view format_as(Sharding sharding);
 std::string format_as(const Layout& layout);
+std::string format_as(const Padding& padding);
 std::string format_as(const TensorType& type);
 
 }  // namespace tessel

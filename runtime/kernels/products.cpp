@@ -39,6 +39,14 @@ void multiply_plainly(const Tensor& a, const Tensor& b, bool transposed, const T
   });
 }
 
+void multiply_in_bf16(const Bf16Sums& how, const Tensor& a, const Tensor& b, bool transposed, const Tensor& sums) {
+  const int64_t rows = sums.dim(1), columns = sums.dim(2), depth = a.dim(2);
+  const Tensor left = a.to(DType::F32), right = b.to(DType::F32);
+  for (int64_t i = 0; i < sums.dim(0); ++i)
+    how.multiply(left.data<float>() + i % a.dim(0) * rows * depth, right.data<float>() + i * depth * columns,
+                 transposed, rows, depth, columns, sums.data<float>() + i * rows * columns);
+}
+
 /// Keeps operands as narrow as they are where this CPU has a fast kernel for that, and widens them elsewhere.
 Kept make_primitive(const Layer& layer, const Tensor& a, const Tensor& b, bool transposed, const Tensor& sums) {
   const int64_t depth = a.dim(2), columns = sums.dim(2);
@@ -68,7 +76,7 @@ DType Layer::wide() const { return weight.dtype() == DType::F64 ? DType::F64 : w
 
 bool Layer::suits_onednn(const Tensor& result, int64_t depth) const {
   constexpr int64_t kTinyJob = 1 << 12;
-  return wide() == DType::F32 && x.elements() > 0 && depth > kTinyJob / result.elements();
+  return !bf16_sums && wide() == DType::F32 && x.elements() > 0 && depth > kTinyJob / result.elements();
 }
 
 void Layer::finish(const Tensor& sums, bool fused, const Tensor& result) const {
@@ -90,6 +98,8 @@ void matmul(const Layer& layer, bool transposed, const Tensor& result) {
     Kept& primitive = layer.kept ? *layer.kept : once;
     if (!primitive) primitive = make_primitive(layer, a, b, transposed, sums);
     primitive->run(a, layer.bias, sums);
+  } else if (layer.bf16_sums && sums.dtype() == DType::F32) {
+    multiply_in_bf16(*layer.bf16_sums, a, b, transposed, sums);
   } else {
     multiply_plainly(a, b, transposed, sums);
   }

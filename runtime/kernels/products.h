@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/core/tensor.h"
+#include "runtime/kernels/bf16_sums.h"
 
 namespace tessel {
 
@@ -10,12 +10,13 @@ class Primitive;
 using Kept = std::shared_ptr<const Primitive>;
 
 /// `activation(x * weight + bias)`, where the product is a matrix product or a convolution. The tensors may have any
-/// dtypes; floats narrower than f32 are accumulated in f32.
+/// dtypes; floats narrower than f32 are accumulated in f32, unless the layer has `bf16_sums`.
 struct Layer {
   Tensor x, weight;
   Tensor bias{};                  // may be absent
   std::string_view activation{};  // a unary op, or empty
   Kept* kept = nullptr;
+  std::optional<Bf16Sums> bf16_sums{};
 
   DType wide() const;
   /// Whether oneDNN should compute `result` from this many products for each element: it has no integers or f64, and

@@ -119,16 +119,42 @@ class Attender {
       const Range keys{key, std::min(key + kKeyBlock, all_keys.last)};
       const int64_t count = keys.size();
       const float* k = floats_of(op_.k, (first_key_ + key) * depth_, count * depth_, kv_buffer_);
-      dnnl_sgemm('N', 'T', queries.size(), count, depth_, op_.softcap != 0 ? op_.scale / op_.softcap : op_.scale,
-                 q_ + first_row * depth_, depth_, k, depth_, 0, scores_.data<float>(), count);
+      score(q_ + first_row * depth_, queries.size(), k, count);
       for (int64_t i = 0; i < queries.size(); ++i) {
         float* scores = scores_.data<float>() + i * count;
         mask(scores, queries.first + i, keys);
         weigh(scores, count, first_row + i);
       }
       const float* v = floats_of(op_.v, (first_key_ + key) * width_, count * width_, kv_buffer_);
-      dnnl_sgemm('N', 'N', queries.size(), width_, count, 1, scores_.data<float>(), count, v, width_, 1,
-                 weighted_ + first_row * width_, width_);
+      add_values(queries.size(), v, count, weighted_ + first_row * width_);
+    }
+  }
+
+  /// A card sums all of each product in its accumulator.
+  void multiply_in_bf16(const float* a, const float* b, bool transposed, int64_t rows, int64_t depth, int64_t columns,
+                        float* result) const {
+    Bf16Sums{op_.bf16_sums->fidelity, depth}.multiply(a, b, transposed, rows, depth, columns, result);
+  }
+
+  void score(const float* q, int64_t queries, const float* k, int64_t keys) {
+    const float scale = op_.softcap != 0 ? op_.scale / op_.softcap : op_.scale;
+    float* scores = scores_.data<float>();
+    if (op_.bf16_sums) {
+      multiply_in_bf16(q, k, true, queries, depth_, keys, scores);
+      rows_.scale(scores, scale, scores, queries * keys);
+    } else {
+      dnnl_sgemm('N', 'T', queries, keys, depth_, scale, q, depth_, k, depth_, 0, scores, keys);
+    }
+  }
+
+  void add_values(int64_t queries, const float* v, int64_t keys, float* weighted) {
+    if (op_.bf16_sums) {
+      std::vector<float> part(queries * width_);
+      multiply_in_bf16(scores_.to(DType::BF16).to(DType::F32).data<float>(), v, false, queries, keys, width_,
+                       part.data());
+      add_(weighted, part.data(), nullptr, weighted, queries * width_);
+    } else {
+      dnnl_sgemm('N', 'N', queries, width_, keys, 1, scores_.data<float>(), keys, v, width_, 1, weighted, width_);
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/core/tensor.h"
+#include "runtime/kernels/bf16_sums.h"
 
 namespace tessel {
 
@@ -14,6 +14,7 @@ struct Sdpa {
   double softcap = 0;  // 0: none
   std::optional<int64_t> band_low{}, band_high{};
   bool zero_dead_rows = false;
+  std::optional<Bf16Sums> bf16_sums{};
 
   /// Computes in f32, a block of keys at a time, so that memory does not grow with the score matrix.
   void run(const Tensor& result) const;

@@ -7,6 +7,7 @@
 #include "runtime/core/parallel.h"
 #include "runtime/kernels/formula.h"
 #include "runtime/kernels/onednn.h"
+#include "runtime/kernels/strided.h"
 
 namespace tessel {
 namespace {
@@ -86,6 +87,37 @@ void convolve_plainly(const Layer& layer, const Window& window, int64_t groups, 
       }
     });
   });
+}
+
+/// A card gathers each window into a row of a matrix, and sums one row of the kernel at a time.
+void convolve_in_bf16(const Layer& layer, const Window& window, int64_t groups, const Tensor& sums) {
+  const int64_t inputs = layer.weight.dim(1), outputs = layer.weight.dim(0) / groups;
+  const int64_t depth = element_count(window.kernel) * inputs, pixels = sums.elements() / sums.dim(0) / sums.dim(-1);
+  Bf16Sums how = *layer.bf16_sums;
+  how.block = window.kernel.back() * inputs;
+  if (groups > 1) how.step = std::min(how.step, inputs);  // the zeros of the other groups lie between two taps
+  const Tensor x = layer.x.to(DType::F32);
+  const Tensor filters =
+      transposed(layer.weight.to(DType::F32).view({groups * outputs, inputs, depth / inputs}), {0, 2, 1});
+  Shape one_input = x.shape(), one_result = sums.shape();
+  one_input[0] = one_result[0] = 1;
+  std::vector<float> windows(groups * pixels * depth), products(pixels * outputs);
+  for (int64_t n = 0; n < x.dim(0); ++n) {
+    const Tensor image = x.view(one_input, n * element_count(one_input));
+    const Tensor result = sums.view(one_result, n * element_count(one_result));
+    for_each_pixel(image, window, false, result, groups * inputs, [&](int64_t pixel, const Taps& taps) {
+      for (int64_t group = 0; group < groups; ++group)
+        for (const auto& tap : taps.inside)
+          std::copy_n(image.data<float>() + (tap.pixel * groups + group) * inputs, inputs,
+                      &windows[(group * pixels + pixel) * depth + tap.kernel * inputs]);
+    });
+    for (int64_t group = 0; group < groups; ++group) {
+      how.multiply(&windows[group * pixels * depth], filters.data<float>() + group * outputs * depth, true, pixels,
+                   depth, outputs, products.data());
+      for (int64_t pixel = 0; pixel < pixels; ++pixel)
+        std::copy_n(&products[pixel * outputs], outputs, result.data<float>() + (pixel * groups + group) * outputs);
+    }
+  }
 }
 
 void pool_plainly(const Tensor& x, const Window& window, Pooling pooling, const Tensor& result) {
@@ -186,6 +218,8 @@ void convolve(const Layer& layer, const Window& window, int64_t groups, bool tra
     primitive = make_convolution(layer, window, groups, transposed, sums);
   if (primitive)
     primitive->run(layer.x, layer.bias, sums);
+  else if (layer.bf16_sums && !transposed && sums.dtype() == DType::F32)
+    convolve_in_bf16(layer, window, groups, sums);
   else
     convolve_plainly(layer, window, groups, transposed, sums);
   layer.finish(sums, primitive != nullptr, result);

@@ -56,12 +56,13 @@ void run_decode(const OpCall& call, TensorSpan operands, TensorSpan results) {
   if (mask) mask = scaled(mask).view({mask.dim(0), heads, 1, mask.dim(3)});
   if (sink) sink = scaled(apply("slice", {{"axis", 1}, {"start", 0}, {"size", 1}}, {sink})).view({1, heads, 1, 1});
   const Tensor query = q.view({q.dim(1), heads, 1, q.dim(3)});
-  convert(apply("sdpa", call.attrs, {query, operands[1], operands[2], mask, {}, {}, sink, operands[5]}), results[0]);
+  const OpCall sdpa{&op_def("sdpa"), call.attrs, call.compute};
+  convert(evaluate(sdpa, {{query, operands[1], operands[2], mask, {}, {}, sink, operands[5]}})[0], results[0]);
 }
 
 /// The channels-first op of a two-dimensional one: `conv` for `conv2d`.
 OpCall channels_first(const OpCall& call) {
-  OpCall plain{&op_def(call.name().substr(0, call.name().size() - 2)), call.attrs};
+  OpCall plain{&op_def(call.name().substr(0, call.name().size() - 2)), call.attrs, call.compute};
   plain.attrs.erase("image").erase("weights_dtype").set({"dtype", DType::F32});
   return plain;
 }

@@ -51,6 +51,11 @@ void saturate(const OpCall& /*call*/, TensorSpan operands, TensorSpan results) {
   convert(Tensor::from_reals(DType::F64, x.shape(), values), results[0]);
 }
 
+Types infer_fill_padding(const OpCall& call, OperandTypes operands) {
+  call.attrs.real("value");
+  return {*operands[0]};
+}
+
 Types infer_to_device(const OpCall& call, OperandTypes operands) {
   if (call.attrs.has("bound")) {
     size_attribute(call, "bound");
@@ -85,6 +90,8 @@ void add_device_transfer_ops(std::vector<OpDef>& ops) {
   ops.push_back({.name = "to_device", .traits = kConverts, .infer = infer_to_device, .run = to_device});
   ops.push_back({.name = "to_host", .traits = kConverts, .infer = converted_type, .run = copy});
   ops.push_back({.name = "to_layout", .traits = kConverts, .infer = same_type, .run = copy});
+  ops.push_back({.name = "copy", .traits = kConverts, .infer = same_type, .run = copy});
+  ops.push_back({.name = "fill_padding", .traits = kConverts | OpDef::kView, .infer = infer_fill_padding, .run = copy});
   ops.push_back({.name = "move", .traits = kConverts, .infer = same_type, .run = copy});
 }
 

@@ -24,7 +24,9 @@ OpDef layer_op(std::string_view name, int max_operands, Types (*infer)(const OpC
   const auto make_kernel = [kernel](bool keep) -> Kernel {
     return [kernel, keep, kept = Kept()](const OpCall& call, TensorSpan operands, TensorSpan results) mutable {
       const Tensor bias = operands.size() > 2 ? operands[2] : Tensor();
-      kernel(call, {operands[0], operands[1], bias, call.attrs.text("activation", ""), keep ? &kept : nullptr},
+      kernel(call,
+             {operands[0], operands[1], bias, call.attrs.text("activation", ""), keep ? &kept : nullptr,
+              Bf16Sums::of(call)},
              results[0]);
     };
   };

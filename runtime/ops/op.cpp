@@ -106,6 +106,7 @@ Types infer_types(const OpCall& call, OperandTypes operands) {
   for (TensorType& type : types) {
     check_shape(type.shape);
     type.layout = {};
+    type.padding = {};
   }
   if (!types.empty() && call.attrs.has("dtype")) types[0].dtype = call.attrs.dtype("dtype");
   return types;

@@ -1,16 +1,19 @@
-// Runs any program, and holds a device program to its precision and its memory plan.
+// Runs any program, and holds a device program to its precision, its memory plan and its tile padding.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
+#include "runtime/core/convert.h"
 #include "runtime/core/error.h"
 #include "runtime/ops/describe.h"
 #include "runtime/program/buffer_pool.h"
+#include "runtime/program/card_arithmetic.h"
 #include "runtime/program/device_memory.h"
 #include "runtime/program/executor.h"
-#include "runtime/program/fidelity.h"
 #include "runtime/program/launcher.h"
+#include "runtime/program/padding_replay.h"
 #include "runtime/program/schedule.h"
 
 namespace tessel {
@@ -54,6 +57,7 @@ class Interpreter : public Executor {
   void enter(const Entry& entry, const Tensors& inputs) {
     entry_ = &entry;
     memory_.emplace(device_, entry);
+    padding_ = {};
     slots_.assign(entry.values.size(), {});
     for (size_t id = 0; id < slots_.size(); ++id)
       if (const auto weight = entry.values[id].weight) slots_[id] = {program_.weights[*weight].data};
@@ -79,7 +83,9 @@ class Interpreter : public Executor {
       return;
     }
     memory_->launch(op);
-    if (op.is("load_state")) {
+    if (!program_.device.empty() && program_.plans_padding && !track_padding(padding_, op, entry_->values).empty()) {
+      for (ValueId id : op.results) slots_[id] = filled_with_nan(type_of(id));
+    } else if (op.is("load_state")) {
       slots_[op.results[0]] = load_state(step);
     } else if (op.is("store_state")) {
       states_[op.attrs.text("name")] = owned(slots_[op.operands[0]]);
@@ -110,9 +116,9 @@ class Interpreter : public Executor {
       addresses.push_back(results[0].data());
       return launcher_.run(launcher_.prepare(op), addresses.data());
     }
-    cut_to_fidelity(op, operands);
     Kernel& kernel = kernels_[&op];
     if (!kernel) kernel = kernel_for(op, *entry_);
+    if (type_of(op.results[0]).layout.on_device()) return run_as_card(op, kernel, operands, results);
     kernel(op, operands, results);
   }
 
@@ -160,6 +166,14 @@ class Interpreter : public Executor {
     return copy;
   }
 
+  /// What a kernel makes of padding that is not as it needs.
+  Slot filled_with_nan(const TensorType& type) {
+    Slot slot = allocate(type);
+    convert(evaluate({&op_def("broadcast"), {{"shape", type.shape}}}, {{Tensor::scalar(DType::F32, NAN)}})[0],
+            slot.tensor);
+    return slot;
+  }
+
   Slot allocate(const TensorType& type) {
     const auto buffer = pool_->allocate(type.elements() * element_bytes(type.dtype));
     return {Tensor(type.dtype, type.shape, buffer.get(), buffer), buffer};
@@ -183,6 +197,7 @@ class Interpreter : public Executor {
   const Entry* entry_ = nullptr;
   std::vector<Slot> slots_;
   std::optional<DeviceMemory> memory_;
+  PaddingTracker padding_;
 };
 
 }  // namespace

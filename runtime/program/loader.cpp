@@ -48,6 +48,7 @@ Layout read_layout(const schema::MemoryConfig& memory) {
 TensorType read_type(const schema::TensorType& stored) {
   TensorType type{read_enum<DType>(stored.dtype(), "dtype"), read_ints(*stored.shape())};
   if (stored.memory()) type.layout = read_layout(*stored.memory());
+  type.padding = {read_enum<Padding::Kind>(stored.padding(), "padding"), stored.padding_number()};
   check_shape(type.shape);
   check_shape({type.layout.shard[0], type.layout.shard[1]});
   return type;
@@ -149,7 +150,8 @@ Program read_program(const schema::Program& stored, std::span<const std::byte> f
           read_list(stored.weights(), read_weight),
           read_list(stored.states(), read_state),
           stored.kv_cache(),
-          read_machine_code(stored)};
+          read_machine_code(stored),
+          stored.format_version() > schema::FormatVersion::First};
 }
 
 const schema::Program& verified_root(std::span<const std::byte> file) {

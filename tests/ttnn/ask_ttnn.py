@@ -1,16 +1,23 @@
 """Puts the calls that judge_calls describes to TTNN. It needs a device, real or mock."""
 
 import multiprocessing
+import os
 import re
+import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import card
 import numpy as np
 import ttnn
 from capture import capture, scratch_bytes, temporary_bytes
+
+JUDGE = Path(__file__).resolve().parents[2] / "build/judge_calls"
+PATIENCE = float(os.environ.get("TESSEL_PATIENCE", 120))  # seconds for one call
 
 Question = dict[str, Any]
 
@@ -20,6 +27,7 @@ class Answer:
     refusal: str = ""  # TTNN's error, or how its results differ from those that were asked for
     scratch: int = 0
     temporaries: int = 0
+    error: float = 0  # of the values, where the device computes any
 
 
 class Asker:
@@ -66,12 +74,14 @@ class Asker:
                 return Answer(f"it gives {'; '.join(differences)}")
         return Answer(temporaries=temporary_bytes(trace))
 
+    def measure_scratch(self, question: Question) -> int:
+        return scratch_bytes(capture(lambda: len(self.call(question, self.operands(question))), dispatch=False)[1])
+
     def ask(self, question: Question) -> Answer:
         try:
             answer = self.launch(question)
             if not answer.refusal and not question["broken_rule"]:
-                _, trace = capture(lambda: len(self.call(question, self.operands(question))), dispatch=False)
-                answer.scratch = scratch_bytes(trace)
+                answer.scratch = self.measure_scratch(question)
         except (RuntimeError, ValueError, IndexError, TypeError) as error:
             return Answer(re.sub(r"\s+", " ", re.sub(r"@ \S*/", "", str(error).split("backtrace")[0])))
         return answer
@@ -86,28 +96,36 @@ def shares_buffer(a: ttnn.Tensor, b: ttnn.Tensor) -> bool:
     return len({(x.memory_config().buffer_type, x.buffer_address()) for x in (a, b)}) == 1
 
 
-def serve(questions: list[Question], answers: Connection) -> None:
-    asker = Asker()
+def serve(kind: type[Asker], questions: list[Question], answers: Connection, log: IO[str]) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(log.fileno(), stream.fileno())
+    asker = kind()
     for question in questions:
         answers.send(asker.ask(question))
 
 
-def ask_all(questions: list[Question]) -> Iterator[Answer]:
+def ask_all(kind: type[Asker], questions: list[Question]) -> Iterator[Answer]:
     """Some illegal calls crash or hang TTNN, so it runs in a process that is replaced when they do."""
     done = 0
     while done < len(questions):
         ours, theirs = multiprocessing.Pipe(duplex=False)
-        worker = multiprocessing.get_context("fork").Process(target=serve, args=(questions[done:], theirs))
-        worker.start()
-        theirs.close()
-        try:
-            while done < len(questions) and ours.poll(timeout=120):
-                yield ours.recv()
-                done += 1
-        except EOFError:
-            pass
-        worker.kill()
-        worker.join()
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            sys.stdout.flush()
+            worker = multiprocessing.get_context("fork").Process(
+                target=serve, args=(kind, questions[done:], theirs, log)
+            )
+            worker.start()
+            theirs.close()
+            ending = "hangs"
+            try:
+                while done < len(questions) and ours.poll(PATIENCE):
+                    yield ours.recv()
+                    done += 1
+            except EOFError:
+                log.seek(0)
+                ending = f"crashes: {''.join(re.findall(r'.*(?:ERROR|Error).*', log.read())[-1:])}"
+            worker.kill()
+            worker.join()
         if done < len(questions):
-            yield Answer("it crashes or hangs")
+            yield Answer(f"it {ending}")
             done += 1

@@ -1,10 +1,12 @@
-"""Compares the legality rules with TTNN on drawn calls:  mock_card.py CARD differential.py CARD [--draws N]
+"""Compares the rules with TTNN on drawn calls:  mock_card.py CARD differential.py CARD [--draws N]
 
 It fails if TTNN refuses a call that we call legal, puts its result elsewhere, or needs more L1 for it than we planned.
+With --values, under simulated_card.py, it fails if the kernels' values or tile padding are not the imitation's.
 """
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -14,14 +16,27 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "backend/ttnn/python"))
 
-from ask_ttnn import Answer, Question, ask_all  # noqa: E402
+from ask_kernels import KernelAsker  # noqa: E402
+from ask_ttnn import JUDGE, Answer, Asker, Question, ask_all  # noqa: E402
 from drawn_calls import draw, family_of  # noqa: E402
 
+MOST_SIMULATED_ELEMENTS = 1 << 22
 
-def judge(texts: list[str]) -> list[Question]:
-    modules = "".join(f"{text}\n" for text in texts)
-    lines = subprocess.check_output([ROOT / "build/judge_calls"], input=modules, text=True).splitlines()
-    return [{**json.loads(line), "text": text} for text, line in zip(texts, lines, strict=True)]
+
+def judge(card: str, seeds: list[int], large: bool) -> list[Question]:
+    calls = [draw(card, seed, large) for seed in seeds]
+    modules = "".join(f"{call.text(card)}\n" for call in calls)
+    lines = subprocess.check_output([JUDGE], input=modules, text=True).splitlines()
+    return [
+        {**json.loads(line), "seed": seed, "call": call, "text": call.text(card)}
+        for seed, call, line in zip(seeds, calls, lines, strict=True)
+    ]
+
+
+def can_be_simulated(question: Question) -> bool:
+    tensors = question["call"].operands + question["call"].results
+    elements = sum(1024 * math.prod(x.extent()) for x in tensors if x and x.place != "host")
+    return not question["broken_rule"] and elements <= MOST_SIMULATED_ELEMENTS
 
 
 def has_all_l1(question: Question) -> bool:
@@ -46,6 +61,7 @@ class Tally:
         self.refused: Counter[str] = Counter()  # by rule
         self.only_we_refuse: Counter[str] = Counter()
         self.excess: defaultdict[str, list[int]] = defaultdict(list)  # of scratch and temporaries, by family
+        self.errors: defaultdict[str, list[float]] = defaultdict(list)  # by op and config
 
     def add(self, question: Question, answer: Answer) -> None:
         if rule := question["broken_rule"]:
@@ -53,12 +69,19 @@ class Tally:
             self.only_we_refuse[rule] += not answer.refusal
             return
         self.legal += 1
+        self.errors[f"{question['call'].op} {question['call'].config}"].append(answer.error)
         if fault := disagreement(question, answer):
             self.disagreements += 1
             print(f"Seed {question['seed']} is legal for us, but TTNN: {fault}\n{question['text']}", flush=True)
         elif not has_all_l1(question):
             excess = question["scratch"] + question["temporaries"] - answer.scratch - answer.temporaries
             self.excess[family_of(question["seed"]).__name__].append(excess)
+
+    def report_values(self) -> None:
+        print("The kernels' relative distance from the imitation: median, most")
+        for kind, errors in sorted(self.errors.items()):
+            print(f"{statistics.median(errors):7.4f} {max(errors):7.4f}  {kind.strip()}, {len(errors)} calls")
+        print(f"{self.legal} calls, on {self.disagreements} of which the kernels disagree")
 
     def report(self) -> None:
         print("KiB of L1 that we plan beyond TTNN's need: median, most")
@@ -78,16 +101,18 @@ def main() -> int:
     parser.add_argument("--draws", type=int, default=120)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--family", nargs="+", help="skip the seeds of other families of calls")
+    parser.add_argument("--large", action="store_true", help="draw the sizes of real models")
+    parser.add_argument("--values", action="store_true", help="compare what the kernels compute")
     args = parser.parse_args()
     seeds = range(args.first, args.first + args.draws)
     chosen = [seed for seed in seeds if not args.family or family_of(seed).__name__ in args.family]
-    judged = zip(chosen, judge([draw(args.card, seed) for seed in chosen]), strict=True)
     # A spoilt call may not even have a type.
-    questions = [{**question, "seed": seed} for seed, question in judged if "malformed" not in question]
+    questions = [question for question in judge(args.card, chosen, args.large) if "malformed" not in question]
+    asked = list(filter(can_be_simulated, questions)) if args.values else questions
     tally = Tally()
-    for question, answer in zip(questions, ask_all(questions), strict=True):
+    for question, answer in zip(asked, ask_all(KernelAsker if args.values else Asker, asked), strict=True):
         tally.add(question, answer)
-    tally.report()
+    tally.report_values() if args.values else tally.report()
     return int(tally.disagreements > 0 or len(questions) < 0.9 * len(chosen))
 
 

@@ -75,7 +75,7 @@ def update_cache(cache: ttnn.Tensor, x: ttnn.Tensor, positions: ttnn.Tensor) -> 
     return cache
 
 
-def from_numpy(x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout) -> ttnn.Tensor:
+def from_numpy(x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout, padding: float = 0) -> ttnn.Tensor:
     """A host tensor. TTNN would convert on the device if it were given one, in L1 that the plan does not know of."""
     if dtype in (ttnn.int32, ttnn.uint32):
         values = torch.from_numpy(wide(x).astype(np.int32))
@@ -83,7 +83,7 @@ def from_numpy(x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout) -> ttnn
         values = torch.from_numpy(x.astype(np.float32))
     else:
         values = torch.from_numpy(np.array(cast(x, "bfloat16"), order="C").view(np.int16)).view(torch.bfloat16)
-    return ttnn.from_torch(values.contiguous(), dtype, layout=layout)
+    return ttnn.from_torch(values.contiguous(), dtype, layout=layout, pad_value=padding)
 
 
 def in_device_range(x: np.ndarray, dtype: ttnn.DataType, bound: int | None) -> np.ndarray:
@@ -112,8 +112,10 @@ class Card:
         # Set while they are noted as such buffers.
         self.uploaded: list[ttnn.Tensor] | None = None
 
-    def to_device(self, x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout, bound: int | None = None) -> Any:
-        host = from_numpy(in_device_range(x, dtype, bound), dtype, layout)
+    def to_device(
+        self, x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout, bound: int | None = None, padding: float = 0
+    ) -> Any:
+        host = from_numpy(in_device_range(x, dtype, bound), dtype, layout, padding)
         if self.slots is not None:
             ttnn.copy_host_to_device_tensor(host, slot := next(self.slots))
             return slot

@@ -27,6 +27,7 @@ class Spec(NamedTuple):
     dtype: str
     shape: list[int]
     on_device: tuple[ttnn.DataType, ttnn.Layout, ttnn.MemoryConfig] | None = None
+    padding: float = 0  # fills up its last tiles
 
 
 class Entry(NamedTuple):
@@ -127,7 +128,7 @@ class Model:
         if spec.on_device is None:
             return x
         dtype, layout, memory = spec.on_device
-        return ttnn.to_device(from_numpy(x, dtype, layout), self.card.device, memory_config=memory)
+        return ttnn.to_device(from_numpy(x, dtype, layout, spec.padding), self.card.device, memory_config=memory)
 
     def _record(self) -> None:
         """A replay overwrites whatever was allocated after its recording, so every entry runs once before any is."""

@@ -34,13 +34,11 @@ std::vector<Sharers> find_sharers(const Module& module) {
 
 }  // namespace
 
-/// Only the kernel for one row wants its bias over the banks too. A bias is small, and may be stored both ways.
-std::vector<Layouts> with_banked_weight(const Op& op, const Device& device) {
-  std::vector<Layouts> all{operand_layouts(op)};
-  all[0][1] = across_dram_banks(op.operand(1).type(), device);
-  if (const Value bias = op.operand(2); bias && bias.weight())
-    all.emplace_back(Layouts(all[0]))[2] = across_dram_banks(bias.type(), device);
-  return all;
+Layouts with_banked_weight(const Op& op, const Device& device) {
+  Layouts layouts = operand_layouts(op);
+  for (const size_t i : {1, 2})
+    if (op.operand(i) && op.operand(i).weight()) layouts[i] = across_dram_banks(op.operand(i).type(), device);
+  return layouts;
 }
 
 WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
@@ -50,10 +48,9 @@ WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
     const auto [us, is_new] = known.try_emplace({&own, banked}, INFINITY);
     if (!is_new) return us->second;
     Menu menu(op, own, candidates);
-    for (const Layouts& operands :
-         banked ? with_banked_weight(op, candidates.device) : std::vector(1, operand_layouts(op)))
-      for (const Choices* choices : menu.readings(operands))
-        for (const Choice& choice : *choices) us->second = std::min(us->second, choice.us);
+    for (const Choices* choices :
+         menu.readings(banked ? with_banked_weight(op, candidates.device) : operand_layouts(op)))
+      for (const Choice& choice : *choices) us->second = std::min(us->second, choice.us);
     return us->second;
   };
 
@@ -70,7 +67,7 @@ WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
         std::ranges::none_of(readers, has_one_row))
       continue;
     if (const Op* only = readers.front(); readers.size() == 1) {
-      (layouts[only] = with_banked_weight(*only, candidates.device)).push_back(operand_layouts(*only));
+      layouts[only] = {with_banked_weight(*only, candidates.device), operand_layouts(*only)};
       continue;
     }
     // A step of one row runs once for each row that a longer call takes at once.
@@ -78,7 +75,7 @@ WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
     double gain = 0;
     for (const Op* op : readers) gain += (fastest(*op, false) - fastest(*op, true)) / std::max<int64_t>(rows(op), 1);
     if (gain > 0)
-      for (const Op* op : readers) layouts[op] = with_banked_weight(*op, candidates.device);
+      for (const Op* op : readers) layouts[op] = {with_banked_weight(*op, candidates.device)};
   }
   return layouts;
 }

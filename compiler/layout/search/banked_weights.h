@@ -9,7 +9,7 @@ namespace tessel::search {
 using WeightLayouts = std::unordered_map<const Op*, std::vector<Layouts>>;
 
 /// The operand layouts of a product whose weight is cut over the DRAM banks.
-std::vector<Layouts> with_banked_weight(const Op& op, const Device& device);
+Layouts with_banked_weight(const Op& op, const Device& device);
 
 /// A weight with one reader is left to the search. One that several share is stored once, so it is settled here, in
 /// the layout that is faster for all of them together.

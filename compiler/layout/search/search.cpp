@@ -153,6 +153,7 @@ void lay_out_weight(Op& reader, size_t index, const Layout& layout) {
   Op& constant = *reader.operand(index).op();
   const Value copy = Builder(constant).constant(constant.weight);
   copy.set_layout(layout);
+  copy.set_padding(constant.result().type().padding);
   reader.set_operand(index, copy);
   if (constant.result().users().empty()) constant.erase();
 }
@@ -173,7 +174,7 @@ void follow(const Route& route, Function& function, Remarks& remarks) {
     Copies temporaries;
     for (const Move& move : decisions[now]->moves) {
       const Value value = route.visits[now].slots[move.slot], source = copy_of(value, homes);
-      const TensorType type{value.dtype(), value.shape(), move.layout};
+      const TensorType type{value.dtype(), value.shape(), move.layout, value.type().padding};
       (move.temporary ? temporaries : homes)[value] = Builder(op).insert({&op_def("move")}, {source}, {type}).result();
       if (std::ranges::count(op.operands(), value) == 0)
         remarks.push_back(

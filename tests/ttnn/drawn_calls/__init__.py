@@ -32,6 +32,8 @@ WEIGHTS: dict[Callable[[Dice], Call], int] = {
     vectors.scan: 1,
     movement.move: 3,
     movement.to_layout: 1,
+    movement.copy: 1,
+    movement.fill_padding: 1,
     movement.reshape: 2,
     movement.transpose: 1,
     movement.take_slice: 1,
@@ -66,10 +68,10 @@ def family_of(seed: int) -> Callable[[Dice], Call]:
     return ROUND[seed % len(ROUND)]
 
 
-def draw(card: str, seed: int) -> str:
-    """An IR module that holds one call."""
-    d = Dice(card, seed)
+def draw(card: str, seed: int, large: bool = False) -> Call:
+    d = Dice(card, seed, large)
     call = family_of(seed)(d)
     if d.chance(0.25):
         spoil(d, call)
-    return call.text(card)
+    call.padding = d.one_of("", "", "finite", "finite", "0", "2")
+    return call

@@ -8,7 +8,7 @@ from .call import TILE, Call, Dice, Tensor
 def heads(d: Dice) -> tuple[int, int, int]:
     """The query heads, the key heads, and their size."""
     groups = d.randint(1, 4)
-    return groups * d.one_of(1, 1, 2, 4), groups, d.one_of(32, 64, 64, 64, 96, 128, 160, 256, 48)
+    return groups * d.one_of(1, 1, 2, 4), groups, d.one_of(32, 64, 64, 64, 96, 128, 160, 256, 48, 320, 576)
 
 
 def positions(shape: list[int]) -> Tensor:
@@ -55,8 +55,8 @@ def sdpa_in_cache(d: Dice) -> Call:
 
 
 def sdpa_decode(d: Dice) -> Call:
-    (count, groups, size), batch, keys = heads(d), d.one_of(1, 1, 2, 8), TILE * d.one_of(1, 2, 3, 4, 8, 12, 32, 64)
-    count *= d.one_of(1, 1, 4)
+    (count, groups, size), batch, keys = heads(d), d.one_of(1, 1, 2, 3, 8), TILE * d.one_of(1, 2, 3, 4, 8, 12, 32, 64)
+    count *= d.one_of(1, 1, 4, 3, 12, 32)
     q, k = Tensor([1, batch, count, size]), Tensor([batch, groups, keys, size], d.activation_dtype())
     mask = Tensor([d.one_of(1, batch), 1, count, keys]) if d.chance(0.4) else None
     sink = Tensor([count, TILE]) if d.chance(0.15) else None

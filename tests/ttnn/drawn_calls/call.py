@@ -49,9 +49,13 @@ class Call:
     compute: str = ""
     config: str = ""
     fields: dict[str, int] = field(default_factory=dict)
+    padding: str = ""  # of the operands, as IR text; empty if it is unknown
+
+    def typed(self, x: Tensor) -> str:
+        return f"{x} padding {self.padding}" if self.padding and x.place != "host" else str(x)
 
     def text(self, card: str) -> str:
-        arguments = ", ".join(f"%x{i}: {x}" for i, x in enumerate(self.operands) if x)
+        arguments = ", ".join(f"%x{i}: {self.typed(x)}" for i, x in enumerate(self.operands) if x)
         operands = ", ".join(f"%x{i}" if x else "_" for i, x in enumerate(self.operands))
         names = ", ".join(f"%y{i}" for i in range(len(self.results)))
         attrs = record({**self.attrs, "dtype": self.results[0].dtype})
@@ -67,10 +71,11 @@ def record(values: dict[str, Any]) -> str:
 
 
 class Dice(random.Random):
-    def __init__(self, card: str, seed: int) -> None:
+    def __init__(self, card: str, seed: int, large: bool) -> None:
         super().__init__(f"{card} {seed}")
         (self.columns, self.rows), self.banks = CARDS[card]
         self.cores = self.columns * self.rows
+        self.large = large
         self.scale = self.one_of(1, 1, 1, 4, 16)  # many kernels double their buffers once a core has several blocks
 
     def one_of[T](self, *choices: T) -> T:
@@ -79,15 +84,25 @@ class Dice(random.Random):
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 
+    def spread(self, low: int, high: int) -> int:
+        """Each order of magnitude is as likely as the others."""
+        return round(low * (high / low) ** self.random())
+
     def divisor(self, number: int, most: int | None = None) -> int:
         return self.choice([d for d in range(1, min(number, most or number) + 1) if number % d == 0])
 
     def length(self, tile_count: int) -> int:
         """A size that takes this many tiles, and sometimes ends inside the last."""
-        return TILE * tile_count - (self.randrange(TILE) if self.chance(0.25) else 0)
+        return TILE * tile_count - (self.randrange(TILE) if self.chance(0.5) else 0)
 
     def shape(self, rank: int | None = None) -> list[int]:
         rank = rank or self.one_of(1, 2, 2, 3, 3, 3, 4, 4, 4, 5)
+        if self.large and self.chance(0.7):
+            long = self.length(self.spread(100, 15000))  # up to 30 seconds of audio
+            short = self.one_of(1, 1, 2, 3, self.randint(1, 80))
+            return [*(self.one_of(1, 1, 2) for _ in range(rank - 2)), *self.one_of([long, short], [short, long])][
+                -rank:
+            ]
         height = self.one_of(1, *(self.length(self.randint(1, 7 * self.scale)) for _ in range(7)))
         width = self.length(self.one_of(1, 2, 3, 4, 6, 8, 12, 24, self.randint(1, 130)))
         return [*(self.randint(1, 3) for _ in range(rank - 2)), height, width][-rank:]
@@ -99,7 +114,7 @@ class Dice(random.Random):
         return self.one_of("bf16", "bf16", "bf16", "bfp8", "f32", "i32", "u32")
 
     def compute(self) -> str:
-        return self.one_of("lofi", "hifi2", "hifi2 f32", "hifi3 f32")
+        return self.one_of("lofi", "lofi f32", "hifi2", "hifi2 f32", "hifi2 f32", "hifi3 f32")
 
     def grid(self) -> dict[str, int]:
         return {"grid_x": self.columns, "grid_y": self.rows}

@@ -28,6 +28,16 @@ def move(d: Dice) -> Call:
     return Call("move", [d.anywhere(x)], [d.anywhere(x)])
 
 
+def copy(d: Dice) -> Call:
+    x = Tensor(d.shape(), d.any_dtype())
+    return placed(d, Call("copy", [x], [x]))
+
+
+def fill_padding(d: Dice) -> Call:
+    x = d.anywhere(Tensor(d.shape(), d.one_of("bf16", "bf16", "f32", "bfp8")))
+    return Call("fill_padding", [x], [x], {"value": d.one_of(0.0, -1.5 * 2.0**114)})
+
+
 def to_layout(d: Dice) -> Call:
     x = tensor(d)
     return placed(d, Call("to_layout", [x], [replace(x, page="row_major" if x.page == "tile" else "tile")]))

@@ -51,8 +51,8 @@ def multicast(d: Dice) -> Call:
     if fused and d.chance(0.6):
         depth = ceil_div(k, d.parts(kind)[1])
         call.operands[0] = d.with_shards(a, kind, per_core[0], depth)
-    elif d.chance(0.2):
-        call.operands[1] = across_banks(d, b)
+    if kind == "block" and d.chance(0.3):
+        call.operands[1:] = [x and across_banks(d, x) for x in call.operands[1:]]
     if fused and d.chance(0.6):
         call.results[0] = d.with_shards(result, kind, *per_core)
     block = per_core if d.chance(0.6) else part_of(d, *per_core, 64)

@@ -7,6 +7,7 @@ from .call import Call, Dice, Tensor, ceil_div
 FLOAT_UNARY = """sign floor ceil round reciprocal sqrt rsqrt exp log erf sin cos tan asin acos atan sinh cosh tanh asinh
     acosh atanh relu6 sigmoid silu gelu gelu_tanh softplus hardsigmoid hardswish isnan isinf"""
 BINARY = "div pow maximum minimum equal not_equal less less_equal greater greater_equal and or xor"
+INTEGER_BINARY = "bit_and bit_or bit_xor shift_left shift_right"
 
 
 def alike(d: Dice, x: Tensor, like: Tensor) -> Tensor:
@@ -32,6 +33,8 @@ def binary(d: Dice) -> Call:
     arithmetic = d.chance(0.6)
     op = d.one_of("add", "sub", "mul") if arithmetic else d.choice(BINARY.split())
     x = d.anywhere(Tensor(d.shape(), d.one_of("bf16", "bf16", "f32", "i32", "bfp8" if arithmetic else "bf16")))
+    if not arithmetic and d.chance(0.3):
+        op = d.choice(("mod fmod " + INTEGER_BINARY * (x.dtype == "i32")).split())
     if d.chance(0.2):
         return Call(op, [x], [alike(d, x, x)], {"scalar": 3 if x.dtype == "i32" else 1.5})
     y = broadcast_to(d, x)

@@ -9,9 +9,16 @@ from .call import TILE, Call, Dice, Tensor, ceil_div
 def window(d: Dice, kernel: list[int], dilation: int) -> tuple[dict[str, Any], int]:
     """The attributes of a window, and how many pixels it gives."""
     images, stride = d.randint(1, 4 * d.scale), d.one_of(1, 1, 2)
-    sizes = [d.randint(dilation * size, 30) for size in kernel]
     pads = [d.one_of(0, size // 2, size // 2) for size in kernel]
-    after = pads if d.chance(0.85) else [d.randint(0, size // 2) for size in kernel]
+    least = [max(dilation * (size - 1) + 1 - pad, 1) for size, pad in zip(kernel, pads, strict=True)]
+    sizes = [low + d.one_of(0, 1, *[d.randint(0, 26)] * 5) for low in least]
+    if d.large:
+        images, stride = d.spread(1, 64), d.one_of(stride, stride, max(kernel))
+        sizes = [
+            low + d.spread(1, 500 if min(kernel) > 1 else 20000) * (size > 1)
+            for low, size in zip(least, kernel, strict=True)
+        ]
+    after = pads if d.chance(0.7) else [d.randint(0, size // 2) for size in kernel]
     pixels = images
     for size, taps, *both in zip(sizes, kernel, pads, after, strict=True):
         pixels *= (size + sum(both) - dilation * (taps - 1) - 1) // stride + 1
@@ -37,9 +44,10 @@ def shard(d: Dice, x: Tensor, result: Tensor, columns: int | None = None) -> tup
 
 
 def conv(d: Dice) -> Call:
-    kernel = d.one_of([3, 3], [3, 3], [3, 3], [1, 1], [2, 2], [4, 4], [7, 7], [1, 3], [5, 1])
+    kernel = d.one_of([3, 3], [3, 3], [3, 3], [1, 1], [2, 2], [4, 4], [7, 7], [1, 3], [5, 1], [1, 4])
+    kernel = d.one_of(kernel, kernel, [11, 11], [1, 31], [1, 256]) if d.large else kernel
     attrs, pixels = window(d, kernel, d.one_of(1, 1, 1, 2))
-    channels, outputs = (d.one_of(3, 8, 16, 24, 32, 64, 64, 96, 128, 128, 256, 384) for _ in range(2))
+    channels, outputs = (d.one_of(3, 8, 16, 24, 32, 64, 64, 96, 128, 128, 256, 384, 1, 50) for _ in range(2))
     groups = d.one_of(1, 1, 1, 1, 1, channels, 2 - channels % 2)
     outputs = groups * ceil_div(outputs, groups)
     attrs |= {"groups": groups, "weights_dtype": d.activation_dtype()}
@@ -58,8 +66,9 @@ def conv(d: Dice) -> Call:
 
 
 def pool(d: Dice) -> Call:
-    op, kernel = d.one_of("max_pool2d", "avg_pool2d"), d.one_of([2, 2], [3, 3], [3, 3], [7, 7], [1, 3], [5, 5])
-    attrs, pixels = window(d, kernel, 1)
+    op, kernel = d.one_of("max_pool2d", "avg_pool2d"), d.one_of([2, 2], [3, 3], [3, 3], [7, 7], [1, 3], [5, 5], [1, 49])
+    kernel = d.one_of(kernel, kernel, [13, 13], [30, 30]) if d.large else kernel
+    attrs, pixels = window(d, kernel, 1 if op == "avg_pool2d" else d.one_of(1, 1, 2))
     attrs |= {"kernel": kernel} | ({"count_pads": d.chance(0.5)} if op == "avg_pool2d" else {})
     x = image(d, attrs, d.one_of(8, 24, 32, 64, 64, 96, 128, 320, 512))
     result = Tensor([1, 1, pixels, x.shape[-1]], x.dtype)

@@ -3,7 +3,7 @@
 // of the left one, and phase 3 multiplies the two remainders. That last term is below 2^-10 of the product, so HiFi3,
 // which leaves it out, is computed like HiFi4.
 
-#include "runtime/program/fidelity.h"
+#include "runtime/program/card_arithmetic.h"
 
 #include <algorithm>
 
@@ -31,8 +31,6 @@ Tensor without_low_bits(const Tensor& x, int bits) {
   return cut;
 }
 
-}  // namespace
-
 void cut_to_fidelity(const OpCall& op, std::span<Tensor> operands) {
   if (!op.compute) return;
   for (size_t i = 0; i < factor_count(op.name()); ++i) {
@@ -41,6 +39,13 @@ void cut_to_fidelity(const OpCall& op, std::span<Tensor> operands) {
     if (x.dtype() == DType::F32) x = without_low_bits<uint32_t>(x, 23 - used);
     if (x.dtype() == DType::BF16 || x.dtype() == DType::BFP8) x = without_low_bits<uint16_t>(x, 7 - used);
   }
+}
+
+}  // namespace
+
+void run_as_card(const OpCall& op, const Kernel& kernel, std::span<Tensor> operands, std::span<const Tensor> results) {
+  cut_to_fidelity(op, operands);
+  kernel(op, operands, results);
 }
 
 }  // namespace tessel

@@ -1,0 +1,49 @@
+#include "compiler/lower/window_forms.h"
+
+#include "compiler/ops/build.h"
+
+namespace tessel {
+namespace {
+
+/// A window attribute of a one-dimensional op, as that of an image with one row.
+Ints two_entries(Ints values, int64_t neutral) {
+  values.insert(values.begin(), 2 - values.size(), neutral);
+  return values;
+}
+
+}  // namespace
+
+Ints spatial_sizes(Value x) { return two_entries({x.shape().begin() + 2, x.shape().end()}, 1); }
+
+Attributes window_attributes(const Op& op) {
+  const Ints image = spatial_sizes(op.operand(0));
+  Attributes attrs{{"image", Ints{op.operand(0).dim(0), image[0], image[1]}}};
+  for (const char* name : {"kernel", "strides", "dilations"})
+    if (op.attrs.has(name)) attrs.set({name, two_entries(op.attrs.ints(name), 1)});
+  for (const char* name : {"pads_before", "pads_after"}) attrs.set({name, two_entries(op.attrs.ints(name), 0)});
+  if (op.is("conv")) attrs.set({"groups", op.attrs.integer("groups", 1)});
+  if (op.attrs.flag("count_pads")) attrs.set({"count_pads", 1});
+  return attrs;
+}
+
+bool windows_tile_image(const Op& conv) {
+  const Attributes attrs = window_attributes(conv);
+  const Ints kernel = spatial_sizes(conv.operand(1)), &dilations = attrs.ints("dilations"), none{0, 0};
+  const bool dense = (kernel[0] == 1 || dilations[0] == 1) && (kernel[1] == 1 || dilations[1] == 1);
+  return attrs.integer("groups") == 1 && attrs.ints("strides") == kernel && dense &&
+         attrs.ints("pads_before") == none && attrs.ints("pads_after") == none;
+}
+
+Value with_bias_and_activation(Value x, const Op& conv) {
+  Shape channels(x.rank(), 1);
+  channels[1] = x.dim(1);
+  if (conv.operand(2)) x = x + reshape(conv.operand(2), channels);
+  return conv.attrs.has("activation") ? emit(conv.attrs.text("activation"), {x}) : x;
+}
+
+Value combine_in_pairs(std::string_view name, Values parts) {
+  for (size_t i = 0; i + 1 < parts.size(); i += 2) parts.push_back(emit(name, {parts[i], parts[i + 1]}));
+  return parts.back();
+}
+
+}  // namespace tessel
