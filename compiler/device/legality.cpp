@@ -24,6 +24,11 @@ struct Row {
 
 Verdict needs_nothing(const DeviceCall&) { return {}; }
 
+/// TTNN transposes the tensors first, and picks a kernel that streams if whole rows do not fit.
+Verdict composite(const DeviceCall& call) {
+  return {.scratch_bytes = call.device.l1_usable_bytes(), .copies_in_dram = true};
+}
+
 const std::vector<std::string_view> kMatmulConfigs{"Matmul2D", "Matmul1D", "MatmulBatched", "MatmulDramSharded"};
 
 // clang-format off
@@ -49,8 +54,8 @@ const Row kRows[] = {
     {"broadcast",        Interleaved, Interleaved, Pages::Either, broadcast},
     {"pad",              Interleaved, Interleaved, Pages::Either, pad},
     {"embedding",        Interleaved, Interleaved, Pages::Either, embedding},
-    {"gather_elements",  Dram,        Dram,        Pages::Either, needs_all_l1},
-    {"cumsum",           Dram,        Dram,        Pages::Tiled,  needs_all_l1},
+    {"gather_elements",  Dram,        Dram,        Pages::Either, composite},
+    {"cumsum",           Dram,        Dram,        Pages::Tiled,  composite},
     {"argmax",           Dram,        Dram,        Pages::Either, needs_all_l1},
     {"reduce_sum",       Interleaved, Interleaved, Pages::Tiled,  reduce},
     {"reduce_mean",      Interleaved, Interleaved, Pages::Tiled,  reduce},

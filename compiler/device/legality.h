@@ -29,11 +29,17 @@ struct Verdict {
   int64_t scratch_bytes = 0;    // circular buffers, which grow up from the reserved region of each core
   int64_t temporary_bytes = 0;  // an L1 tensor that is allocated before the results and freed after the call
   bool view = false;            // the result is the first operand's buffer
+  bool copies_in_dram = false;  // it may make a copy of each of its tensors there on the way
 
   bool legal() const { return broken_rule.empty(); }
 };
 
 Verdict judge(const DeviceCall& call);
+
+/// Of a `slice`, `concat`, `pad` or `broadcast` that cuts through tiles. Their kernels hold up to three rows and a bit.
+inline int64_t longest_row_bytes(const Device& device) { return device.l1_usable_bytes() / 4; }
+/// The parts that `concat` takes in one device program.
+inline constexpr int64_t kMostJoinedAtOnce = 47;
 
 /// Wormhole has a hardware fault at HiFi4 with f32 sums.
 inline Fidelity highest_fidelity(const Device& device, bool f32_sums) {

@@ -25,7 +25,17 @@ Verdict retile(const DeviceCall& call) {
   return needs_up_to(call, (4 * kTile + 4) * widest + few_tiles(call.out()), 2 * few_tiles(call.out()));
 }
 
-Verdict detour(const DeviceCall& call) { return all_in_dram(call) ? retile(call) : refuse(kDetour); }
+/// For a call that may go through copies in rows, and holds a few whole rows meanwhile.
+Verdict detour(const DeviceCall& call, const Verdict& needs) {
+  if (!all_in_dram(call)) return refuse(kDetour);
+  if (!all_tensors(call, [&](const TensorType& type) {
+        return from_end(type, -1) * element_bytes(type.dtype) <= longest_row_bytes(call.device);
+      }))
+    return refuse("the call holds whole rows in L1, and these are too long");
+  return {.scratch_bytes = needs.scratch_bytes, .copies_in_dram = true};
+}
+
+Verdict detour(const DeviceCall& call) { return detour(call, retile(call)); }
 
 /// A row-major kernel that holds two rows of the operand and of the result.
 Verdict by_rows(const DeviceCall& call) {
@@ -110,7 +120,6 @@ Verdict slice(const DeviceCall& call) {
 }
 
 Verdict concat(const DeviceCall& call) {
-  constexpr size_t kMostInOneProgram = 47;
   const TensorType& first = call.in();
   if (!all_tensors(call, [&](const TensorType& type) {
         return type.dtype == first.dtype && type.layout.page == first.layout.page;
@@ -118,15 +127,15 @@ Verdict concat(const DeviceCall& call) {
     return refuse("the parts share one dtype and one page layout");
   const int64_t axis = call.op.attrs.integer("axis");
   const bool whole_tiles =
-      is_tiled(first) && first.rank() >= 2 && call.operands.size() <= kMostInOneProgram &&
+      is_tiled(first) && first.rank() >= 2 && std::ssize(call.operands) <= kMostJoinedAtOnce &&
       (!within_tile(call) || all_tensors(call, [&](const TensorType& type) { return type.dim(axis) % kTile == 0; }));
   if (whole_tiles) return needs(few_tiles(first));
   if (is_block_float(first)) return refuse("block floats are joined only at the edges of tiles");
-  if (!all_in_dram(call)) return refuse(kDetour);
-  if (!is_tiled(first)) return retile(call);
+  // Rows that are not aligned are joined as columns, which are held whole.
+  if (!is_tiled(first)) return axis == first.rank() - 1 ? detour(call, needs_all_l1(call)) : detour(call);
   // Parts that end inside a tile may instead be joined in three double buffers.
-  return needs_up_to(call, (6 * kTile + 4) * row_bytes(call.out()) + 2 * std::ssize(call.operands) * few_tiles(first),
-                     2 * few_tiles(first));
+  const int64_t buffers = (6 * kTile + 4) * row_bytes(call.out()) + 2 * std::ssize(call.operands) * few_tiles(first);
+  return detour(call, needs_up_to(call, buffers, 2 * few_tiles(first)));
 }
 
 Verdict broadcast(const DeviceCall& call) {
@@ -137,7 +146,7 @@ Verdict broadcast(const DeviceCall& call) {
 
 Verdict pad(const DeviceCall& call) {
   const TensorType& x = call.in();
-  if (!is_tiled(x)) return all_in_dram(call) ? needs_all_l1(call) : refuse(kDetour);
+  if (!is_tiled(x)) return detour(call, needs_all_l1(call));
   if (call.op.attrs.integer("before") != 0) return refuse("tiles are padded only at the end");
   // The new elements may be the tiles' own padding, which is then filled in place.
   if (physical_extent(x) == physical_extent(call.out()) && !is_block_float(x))

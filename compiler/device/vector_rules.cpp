@@ -58,7 +58,8 @@ Verdict elementwise(const DeviceCall& call) {
     return refuse("an integer's exponent is a scalar");
   // Two tiles for each tensor, and up to two more for each operand that is broadcast or converted first.
   const int64_t operands = std::ranges::count_if(call.operands, std::identity()) + call.op.attrs.has("scalar");
-  return needs((4 * operands + 2) * widest_tile(call));
+  const bool is_logic = call.op.is("and") || call.op.is("or") || call.op.is("xor");  // these first compare with zero
+  return needs((4 * operands + (is_logic ? 8 : 2)) * widest_tile(call));
 }
 
 Verdict cast(const DeviceCall& call) {

@@ -47,6 +47,7 @@ void lower_for_device(Function& function, const Device& device, const Precision&
   rules.insert(rules.begin(), {"fold-constant", Rule::kAnyOp, fold_constant});
   rewrite(function, rules);
   select_embeddings(function);
+  std::ranges::copy(long_row_rules(device), std::back_inserter(rules));
   rewrite(function, rules);
   place(function, device, precision, remarks);
 }

@@ -105,6 +105,8 @@ class Placer {
     return wastes_tiles(x) || wastes_tiles(result) ? Page::RowMajor : Page::Tile;
   }
 
+  bool fits(const Op& op) const { return judge_in_empty_l1(CallTypes(op).call(device_, op, op.config)).legal(); }
+
   /// Builds a convolution or a pool. It takes a narrow image from the host in rows, which tiles would pad, and any
   /// image in the other page layout if only that fits.
   Op& window(const OpCall& call, Values operands, DType result) {
@@ -114,7 +116,7 @@ class Placer {
     operands[0] = is_block_float(x) ? activation(x) : copies_.on_device(x, DType::BF16, preferred);
     Op* placed = &emit_on_device(call, operands, result);
     for (const Page page : {Page::Tile, Page::RowMajor}) {
-      if (judge(*placed, device_).legal()) break;
+      if (fits(*placed)) break;
       operands[0] = copies_.on_device(x, DType::BF16, page);
       placed = &emit_on_device(call, operands, result);
     }
@@ -168,8 +170,12 @@ class Placer {
       call.attrs.set({"value", saturated(op.attrs.real("value", 0), dtype)});
       if (op.attrs.integer("before") != 0 || op.result().rank() < 2) page = Page::RowMajor;
     }
-    for (Value& x : operands) x = copies_.on_device(x, dtype, page);
-    return emit_on_device(call, operands, dtype, page);
+    const auto build = [&](Page in) -> Op& {
+      for (size_t i = 0; i < operands.size(); ++i) operands[i] = copies_.on_device(op.operand(i), dtype, in);
+      return emit_on_device(call, operands, dtype, in);
+    };
+    Op& placed = build(page);
+    return page == Page::Tile || op.is("pad") || fits(placed) ? placed : build(Page::Tile);  // rows may be too long
   }
 
   Op& layer(const Op& op) {

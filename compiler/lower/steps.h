@@ -40,6 +40,9 @@ Rules formula_rules();
 /// Turns each `gather` into an `embedding` or a `gather_elements`, whichever its dtype on the device allows.
 void select_embeddings(Function& function);
 
+/// Cut the data movement whose rows do not fit in L1 into runs of columns. The device must outlive the rules.
+Rules long_row_rules(const Device& device);
+
 /// Decides where each op runs, gives device tensors their dtypes and page layouts, and inserts the conversions.
 void place(Function& function, const Device& device, const Precision& precision, Remarks& remarks);
 

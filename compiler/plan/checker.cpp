@@ -28,7 +28,7 @@ class Checker {
   int64_t check(const Function& function) {
     check(function.body());
     require(l1_.empty(), "a tensor is still in L1 when the entry ends");
-    return dram_peak_;
+    return dram_peak_ + filter_bytes_;
   }
 
  private:
@@ -63,10 +63,27 @@ class Checker {
       if (!verdict.view && buffer == Buffer::Dram && !is_permanent(result))
         dram_peak_ = std::max(dram_peak_, dram_ += bank_bytes(result.type(), device_));
     }
+    if (verdict.copies_in_dram) dram_peak_ = std::max(dram_peak_, dram_ + bytes_of_copies(op));
+    if (op.is("conv2d")) filter_bytes_ += bytes_of_filters(op);
     const int64_t scratch_end = device_.l1_reserved_bytes + verdict.scratch_bytes;
     const int64_t lowest = l1_.empty() ? device_.l1_top() : l1_.begin()->first;
     require(scratch_end <= lowest, "its scratch ends at {}, but L1 is free only up to {}", scratch_end, lowest);
     l1_.erase(temporary);
+  }
+
+  int64_t bytes_of_copies(const Op& op) const {
+    int64_t bytes = 0;
+    for (const Values* values : {&op.operands(), &op.results()})
+      for (Value x : *values) bytes += x ? bank_bytes(x.type(), device_) : 0;
+    return bytes;
+  }
+
+  /// TTNN arranges a matrix for each call, with zeros between the groups, and the exported module keeps it.
+  int64_t bytes_of_filters(const Op& conv) const {
+    const Value weight = conv.operand(1);
+    const Shape matrix{weight.dim(2) * weight.dim(3) * round_up(conv.operand(0).dim(-1), kTile), weight.dim(0)};
+    const DType dtype = conv.attrs.has("weights_dtype") ? conv.attrs.dtype("weights_dtype") : DType::BF16;
+    return bank_bytes({dtype, matrix, {Buffer::Dram, Page::Tile}}, device_);
   }
 
   void check_padding(const Op& op) {
@@ -116,6 +133,7 @@ class Checker {
   PaddingTracker padding_;
   int64_t dram_ = 0;
   int64_t dram_peak_ = 0;
+  int64_t filter_bytes_ = 0;
 };
 
 /// The bytes in each DRAM bank that weights and states take from the time of loading.

@@ -6,7 +6,8 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,17 @@ from harness import Tensors, tessel  # noqa: E402
 
 TTNN_PYTHON = Path(os.environ.get("TTNN_ENV", Path.home() / ".cache/tessel/ttnn")) / "bin/python"
 
+Completed = subprocess.CompletedProcess[str]
+Results = list[list[list[np.ndarray]]]  # for each folder and each of its calls, the outputs
 
-def on_mock_card(card: str, script: Path, *args: object) -> subprocess.CompletedProcess[str]:
-    command = [TTNN_PYTHON, HERE / "mock_card.py", card, script, *args]
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
+
+def on_card(launcher: str, card: str, script: Path, *args: object, **environment: str) -> Completed:
+    command = map(str, [TTNN_PYTHON, HERE / launcher, card, script, *args])
+    return subprocess.run(list(command), capture_output=True, text=True, errors="replace", env=os.environ | environment)
+
+
+on_mock_card = partial(on_card, "mock_card.py")
+on_simulated_card = partial(on_card, "simulated_card.py")
 
 
 def export(source: Path, folder: Path, *flags: object) -> Path:
@@ -50,34 +58,47 @@ def host_ops_between(folder: Path) -> list[str]:
     return found
 
 
-def run_batch(card: str, script: str, report: str, folders: Sequence[Path], *flags: str) -> list[dict[str, Any]]:
+def run_batch(
+    start: Callable[..., Completed], script: str, report: str, folders: Sequence[Path], *flags: str
+) -> list[dict[str, Any]]:
     """Runs a script that leaves a report in each folder. One process serves all, unless a folder crashes it."""
     while pending := [folder for folder in folders if not (folder / report).exists()]:
-        done = on_mock_card(card, HERE / script, *flags, *pending)
+        done = start(HERE / script, *flags, *pending)
         if crashed := next((folder for folder in pending if not (folder / report).exists()), None):
-            fault = f"{script} ended with status {done.returncode}: {done.stderr[-1000:]}"
+            fault = f"{script} ended with status {done.returncode}: {done.stdout[-300:]}{done.stderr[-1000:]}"
             (crashed / report).write_text(json.dumps({"faults": [fault], "checked": 0, "scratch": []}))
     return [json.loads((folder / report).read_text()) for folder in folders]
 
 
 def launch(card: str, folders: Sequence[Path], scratch: bool = True) -> list[dict[str, Any]]:
-    return run_batch(card, "launch_check.py", "launch.json", folders, *[] if scratch else ["--no-scratch"])
+    return run_batch(
+        partial(on_mock_card, card), "launch_check.py", "launch.json", folders, *[] if scratch else ["--no-scratch"]
+    )
 
 
 def set_calls(folder: Path, calls: Sequence[tuple[str | None, Tensors]]) -> Path:
-    """The entries that `golden` is to run in turn, with their inputs."""
+    """The entries that `golden` or `simulate` is to run in turn, with their inputs."""
     (folder / "calls.json").write_text(json.dumps([(entry, list(inputs)) for entry, inputs in calls]))
     for index, (_, inputs) in enumerate(calls):
         np.savez(folder / f"call_{index}.npz", *inputs.values())
     return folder
 
 
-def golden(folders: Sequence[Path], trace: bool = False) -> list[list[list[np.ndarray]]]:
-    """For each folder, the outputs of each call, as TTNN's PyTorch references compute them."""
+def computed(start: Callable[..., Completed], script: str, folders: Sequence[Path], trace: bool) -> Results:
     results = []
-    reports = run_batch("n150", "golden_run.py", "golden.json", folders, *["--trace"] * trace)
+    reports = run_batch(start, script, "computed.json", folders, *["--trace"] * trace)
     for folder, report in zip(folders, reports, strict=True):
         assert not report["faults"], f"{folder.name}: {report['faults'][0]}"
         count = len(json.loads((folder / "calls.json").read_text()))
         results.append([list(np.load(folder / f"result_{index}.npz").values()) for index in range(count)])
     return results
+
+
+def golden(folders: Sequence[Path], trace: bool = False) -> Results:
+    """As TTNN's PyTorch references compute them."""
+    return computed(partial(on_mock_card, "n150"), "golden_run.py", folders, trace)
+
+
+def simulate(card: str, folders: Sequence[Path], trace: bool = False) -> Results:
+    """As TTNN's kernels compute them, in memory full of NaN."""
+    return computed(partial(on_simulated_card, card, FAST_DISPATCH="1" * trace), "kernel_run.py", folders, trace)

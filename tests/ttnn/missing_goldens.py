@@ -60,6 +60,8 @@ def paged_update_cache(cache: Tensor, x: Tensor, update_idxs_tensor: Tensor) -> 
 
 GOLDENS: dict[str, Callable[..., Tensor]] = {
     "reshape": reshape,
+    "fill_implicit_tile_padding": lambda x, *_, **__: x,
+    "clone": lambda x, **_: x.clone(),
     "rotary_embedding": rotary_embedding,
     "scaled_dot_product_attention": attention,
     "max_pool2d": pool(lambda windows: windows.amax(-1), -torch.inf),

@@ -98,11 +98,14 @@ class Dice(random.Random):
     def shape(self, rank: int | None = None) -> list[int]:
         rank = rank or self.one_of(1, 2, 2, 3, 3, 3, 4, 4, 4, 5)
         if self.large and self.chance(0.7):
-            long = self.length(self.spread(100, 15000))  # up to 30 seconds of audio
-            short = self.one_of(1, 1, 2, 3, self.randint(1, 80))
-            return [*(self.one_of(1, 1, 2) for _ in range(rank - 2)), *self.one_of([long, short], [short, long])][
-                -rank:
-            ]
+            long = self.length(
+                self.one_of(self.spread(100, 15000), self.randint(5000, 30000))
+            )  # 30 seconds of audio are 15,000
+            short = self.one_of(1, 1, 2, 3, self.spread(1, 80))
+            return [
+                *(self.one_of(1, 1, 2) for _ in range(rank - 2)),
+                *self.one_of([long, short], [short, long], [short, long]),
+            ][-rank:]
         height = self.one_of(1, *(self.length(self.randint(1, 7 * self.scale)) for _ in range(7)))
         width = self.length(self.one_of(1, 2, 3, 4, 6, 8, 12, 24, self.randint(1, 130)))
         return [*(self.randint(1, 3) for _ in range(rank - 2)), height, width][-rank:]

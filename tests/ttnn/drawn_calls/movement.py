@@ -72,7 +72,10 @@ def take_slice(d: Dice) -> Call:
 def concat(d: Dice) -> Call:
     x = tensor(d)
     axis = d.randrange(len(x.shape))
-    sizes = [d.length(d.randint(1, 3)) if axis >= len(x.shape) - 2 else 1 for _ in range(d.one_of(2, 2, 3, 5))]
+    sizes = [
+        d.spread(1, x.shape[axis]) if d.large else d.length(d.randint(1, 3)) if axis >= len(x.shape) - 2 else 1
+        for _ in range(d.one_of(2, 2, 3, 5))
+    ]
     parts: list[Tensor | None] = [resized(x, axis, size) for size in sizes]
     return placed(d, Call("concat", parts, [resized(x, axis, sum(sizes))], {"axis": axis}))
 
@@ -100,5 +103,6 @@ def embedding(d: Dice) -> Call:
 def gather_elements(d: Dice) -> Call:
     x = Tensor(d.shape(d.randint(2, 4)), d.one_of("bf16", "f32", "i32"))
     axis = d.randrange(len(x.shape))
-    result = resized(x, axis, d.randint(1, 40))
+    result = resized(x, axis, d.randint(1, 40) if axis >= len(x.shape) - 2 else d.randint(1, 3))
+    result = resized(x, axis, d.spread(1, 500000)) if d.large and x.shape[axis] > 100 else result
     return Call("gather_elements", [x, replace(result, dtype="u32")], [result], {"axis": axis})

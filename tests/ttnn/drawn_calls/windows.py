@@ -53,9 +53,10 @@ def conv(d: Dice) -> Call:
     attrs |= {"groups": groups, "weights_dtype": d.activation_dtype()}
     attrs |= {"activation": d.one_of("relu", "relu6")} if d.chance(0.5) else {}
     x, result = image(d, attrs, channels), Tensor([1, 1, pixels, outputs], d.activation_dtype())
+    result = result if channels % 16 == 0 or d.chance(0.1) else replace(result, dtype="bf16")
     weight = Tensor([outputs, channels // groups, *kernel], place="host")
-    bias = Tensor([1, 1, 1, outputs], place="host") if d.chance(0.7) else None
-    if d.chance(0.15):
+    bias = Tensor([1, 1, 1, outputs], place="host") if d.chance(0.92) else None
+    if d.chance(0.8 if d.large else 0.3):
         return Call("conv2d", [x, weight, bias], [result], attrs, d.compute())
     x, result = shard(d, x, result, d.columns)
     rows = int(result.place.split()[-1].split("x")[0]) // TILE
@@ -69,9 +70,9 @@ def pool(d: Dice) -> Call:
     op, kernel = d.one_of("max_pool2d", "avg_pool2d"), d.one_of([2, 2], [3, 3], [3, 3], [7, 7], [1, 3], [5, 5], [1, 49])
     kernel = d.one_of(kernel, kernel, [13, 13], [30, 30]) if d.large else kernel
     attrs, pixels = window(d, kernel, 1 if op == "avg_pool2d" else d.one_of(1, 1, 2))
-    attrs |= {"kernel": kernel} | ({"count_pads": d.chance(0.5)} if op == "avg_pool2d" else {})
+    attrs |= {"kernel": kernel} | ({"count_pads": d.chance(0.9)} if op == "avg_pool2d" else {})
     x = image(d, attrs, d.one_of(8, 24, 32, 64, 64, 96, 128, 320, 512))
     result = Tensor([1, 1, pixels, x.shape[-1]], x.dtype)
-    if d.chance(0.8):
+    if d.chance(0.2 if d.large else 0.7):
         x, result = shard(d, x, result)
     return Call(op, [x], [result], attrs)
