@@ -86,6 +86,7 @@ class Assembler {
 Assembly assemble(const Module& module) {
   const Options& options = module.options;
   Assembly assembly{{.target = options.target, .states = module.states, .kv_cache = options.kv_cache}};
+  assembly.program.plans_padding = module.stage == "plan";
   if (!options.targets_cpu()) assembly.program.device = to_json(find_device(options.target, options.device));
   Assembler assembler(assembly, compile_kernels(module));
   for (const Function& function : module.entries) assembler.add_entry(function);

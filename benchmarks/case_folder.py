@@ -57,8 +57,7 @@ class Case:
             "decode": "input_ids" in inputs and inputs["input_ids"].shape[1] == 1,
             **more_facts,
         }
-        if all(opset.version >= 13 for opset in model.opset_import if not opset.domain):  # bf16 came with opset 13
-            facts["bf16_error"] = float(f"{self.error(reference(round_to_bf16(model), inputs)):.2g}")
+        facts["bf16_error"] = float(f"{self.error(reference(round_to_bf16(model), inputs)):.2g}")
         (self.folder / "case.json").write_text(json.dumps(facts, indent=2) + "\n")
 
 
@@ -67,7 +66,9 @@ def find_cases(folder: Path, pattern: str = "*") -> list[Case]:
 
 
 def round_to_bf16(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Rounds the operands and results of products and norms, in place. Rotary angles stay exact."""
+    """Rounds the operands and results of products and norms, perhaps in place. Rotary angles stay exact."""
+    if any(opset.version < 13 for opset in model.opset_import if not opset.domain):  # bf16 came with opset 13
+        model = onnx.version_converter.convert_version(model, 13)
     nodes: list[onnx.NodeProto] = []
 
     def rounded(value: str, result: str = "") -> str:

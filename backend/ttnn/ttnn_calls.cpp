@@ -27,8 +27,8 @@ constexpr Spelling kCalls[] = {
     {"copy",            "ttnn.clone({0}, {memory})"},
     {"fill_padding",    "ttnn.fill_implicit_tile_padding({0}, {value})"},
     {"cast",            "ttnn.typecast({0}, {dtype}, {memory})"},
-    {"add",             "ttnn.add({0}, {second}, dtype={dtype}, activations={activations}, {memory})"},
-    {"sub",             "ttnn.subtract({0}, {second}, dtype={dtype}, {memory})"},
+    {"add",             "ttnn.add({0}, {second}, dtype={dtype}, activations={activations}, fast_and_approximate_mode={fast}, {memory})"},
+    {"sub",             "ttnn.subtract({0}, {second}, dtype={dtype}, fast_and_approximate_mode={fast}, {memory})"},
     {"mul",             "ttnn.multiply({0}, {second}, dtype={dtype}, {memory})"},
     {"div",             "ttnn.divide({0}, {second}, rounding_mode={rounding}, {memory})"},
     {"where",           "ttnn.where({0}, {1}, {2}, {memory})"},
@@ -204,6 +204,7 @@ constexpr Field kFields[] = {
     {"activation",         activation},
     {"activations",        [](Call call) { return call.op.attrs.has("activation") ? "[" + activation(call) + "]" : "None"; }},
     {"unfused_activation", [](Call call) { return call.op.config ? "None" : activation(call); }},
+    {"fast",               [](Call call) { return std::string(call.op.attrs.flag("ties_to_even") ? "False" : "None"); }},
     {"rounding",           [](Call call) { return is_float(call.in().dtype) ? "None" : string_literal("trunc"); }},
     {"starts",             [](Call call) { return on_axis(call, Ints(call.in().rank(), 0), call.op.attrs.integer("start")); }},
     {"steps",              [](Call call) { return on_axis(call, Ints(call.in().rank(), 1), call.op.attrs.integer("step", 1)); }},
@@ -240,6 +241,14 @@ std::string staged_call(Call call, const DeviceCall& in_dram, const Staging& sta
 std::string ttnn_call(const PythonCall& call, const Device& device) {
   if (const DeviceCall whole{device, call.op, call.operands, call.results, call.op.config}; is_staged(whole))
     if (const std::optional<Staging> staging = stage(whole)) return staged_call(call, whole, *staging);
+  if (call.op.is("sdpa") &&
+      !call.op.config) {  // TTNN's own chunks, but not the coarse exponential that comes with them
+    OpCall op = call.op;
+    op.config = {
+        "Sdpa",
+        {{"grid_x", device.grid.x}, {"grid_y", device.grid.y}, {"q_chunk_size", kTile}, {"k_chunk_size", kTile}}};
+    return ttnn_call({op, call.operands, call.results, call.names, call.site}, device);
+  }
   const OpDef& def = *call.op.def;
   if (!def.ttnn.empty() && find_pattern(kCalls, def.name).empty())
     return spell(def.max_operands == 1 ? kUnary : kBinary, call);

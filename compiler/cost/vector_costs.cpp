@@ -21,7 +21,8 @@ bool works_in_place(const DeviceCall& call) {
 double cycles_per_tile(const Machine& machine, const DeviceCall& call) {
   const OpCall& op = call.op;
   const bool narrow = is_float(call.out().dtype) && call.out().dtype != DType::F32;
-  const bool on_matrix_engine = op.is("cast") || (narrow && (op.is("add") || op.is("sub") || op.is("mul")));
+  const bool on_matrix_engine =
+      op.is("cast") || (narrow && !op.attrs.flag("ties_to_even") && (op.is("add") || op.is("sub") || op.is("mul")));
   const double fused = op.attrs.has("activation") ? machine.activation(op) : 0;
   return (on_matrix_engine ? machine.matrix_pass_cycles : machine.function(op.name())) + fused;
 }

@@ -79,7 +79,11 @@ Verdict fill_padding(const DeviceCall& call) {
 
 Verdict to_layout(const DeviceCall& call) {
   if (call.in().layout.page == call.out().layout.page) return refuse("to_layout changes the page layout");
-  return retile(call);
+  // TTNN expects an L1 result to go below all other tensors. If that left no room, it would take a kernel that can
+  // fail.
+  Verdict verdict = retile(call);
+  if (call.out().layout.buffer == Buffer::L1) verdict.scratch_bytes += bank_bytes(call.out(), call.device);
+  return verdict;
 }
 
 Verdict reshape(const DeviceCall& call) {

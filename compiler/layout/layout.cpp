@@ -7,6 +7,7 @@
 
 #include "compiler/layout/commit.h"
 #include "compiler/layout/greedy.h"
+#include "compiler/layout/norm_gains.h"
 #include "compiler/layout/padding.h"
 #include "compiler/layout/pins.h"
 #include "compiler/layout/search/search.h"
@@ -64,6 +65,7 @@ void choose_layouts(Module& module, Remarks& remarks) {
   apply_overrides(module, candidates);
   for (Function& function : module.entries) set_padding(function, candidates.device);
   policy->run(module, candidates, remarks);
+  for (Function& function : module.entries) offset_norm_gains(function);
 }
 
 }  // namespace tessel

@@ -91,11 +91,9 @@ class Placer {
     return computed && computed.dtype() != DType::BFP8 ? computed.dtype() : DType::BF16;
   }
 
-  /// Its readers take bf16 if its last columns share an exponent with padding, which they would make anything of.
-  bool is_block_float(Value x) const {
-    const Value copy = copies_.computed(x);
-    return copy && copy.dtype() == DType::BFP8 && copy.dim(-1) % kBlockFloatGroup == 0;
-  }
+  bool is_bfp8(Value x) const { return copies_.computed(x) && copies_.computed(x).dtype() == DType::BFP8; }
+  /// If the last columns share an exponent with padding, most readers take bf16, as they would make anything of that.
+  bool is_block_float(Value x) const { return is_bfp8(x) && x.dim(-1) % kBlockFloatGroup == 0; }
 
   Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
   Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
@@ -156,13 +154,17 @@ class Placer {
     const bool takes_block_floats = is_float(op.result().dtype()) && dtype == DType::BF16 &&
                                     (op.operands().size() == 1 || is_any(op, {"add", "sub", "mul"}));
     for (Value& x : operands) x = takes_block_floats ? activation(x) : copies_.on_device(x, dtype);
+    // The matrix engine rounds ties away from zero, so a chain of its sums grows.
+    const bool all_bf16 = std::ranges::all_of(operands, [](Value x) { return x.dtype() == DType::BF16; });
+    if (is_any(op, {"add", "sub"}) && all_bf16 && precision_.products.f32_accumulation)
+      call.attrs.set({"ties_to_even", 1});
     return emit_on_device(call, operands, op.is("cast") ? DType::I32 : operands[0].dtype());
   }
 
   Op& movement(const Op& op) {
     OpCall call = call_of(op);
     Values operands = op.operands();
-    const bool keeps_blocks = op.is("reshape") && is_block_float(operands[0]) && keeps_tiles(operands[0], op.result());
+    const bool keeps_blocks = op.is("reshape") && is_bfp8(operands[0]) && keeps_tiles(operands[0], op.result());
     const DType dtype = keeps_blocks ? DType::BFP8 : common_dtype(operands);
     Page page = is_any(op, {"reshape", "transpose"}) ? page_of(operands[0], op.result()) : Page::Tile;
     if (op.is("slice") && is_sliced_often(operands[0])) page = Page::RowMajor;
@@ -231,7 +233,7 @@ class Placer {
   Op& weighted(const Op& op) {
     const Value x = op.operand(0), bias = op.operand(2);
     const LayerPrecision precision =
-        precision_.of_layer(op, is_block_float(x) ? DType::BFP8 : DType::BF16, compounding_.contains(&op));
+        precision_.of_layer(op, is_bfp8(x) ? DType::BFP8 : DType::BF16, compounding_.contains(&op));
     OpCall call = call_of(op, precision.compute);
     Value weight = op.operand(1);
     if (weight.weight() && precision.weight_scale != 1) {
@@ -242,7 +244,7 @@ class Placer {
       // LoFi products err by more than the device's table for GELU does.
       if (precision_.fidelity == Fidelity::LoFi && op.attrs.text("activation", "").starts_with("gelu"))
         call.attrs.set({"activation", "gelu_fast"});
-      const Value input = activation(x);
+      const Value input = is_bfp8(x) ? copies_.on_device(x, DType::BFP8) : bf16(x);
       weight = weight.weight() ? copies_.on_device(weight, precision.weights) : activation(weight);
       return emit_on_device(call, {input, weight, bf16(bias)}, precision.result);
     }

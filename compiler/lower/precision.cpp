@@ -47,12 +47,15 @@ Precision choose_precision(const Options& options, const Device& device) {
   require(options.sums == "f32" || options.sums == "bf16", "a device sums in f32 or bf16, not in '{}'", options.sums);
   const bool f32_sums = options.sums == "f32";
   const Fidelity of_products = fidelity.value_or(Fidelity::HiFi2);
+  // HiFi2 also cuts attention's weights and divisors, which makes its error four times as large. bf16 sums hide that.
+  const Fidelity of_attention =
+      fidelity.value_or(f32_sums && activations == DType::BF16 ? Fidelity::HiFi3 : Fidelity::HiFi2);
   return {.weights = weights,
           .activations = activations,
           .fidelity = fidelity,
           .highest = highest_fidelity(device, f32_sums),
           .products = {std::min(of_products, highest_fidelity(device, f32_sums)), f32_sums},
-          .attention = {std::clamp(of_products, Fidelity::HiFi2, highest_fidelity(device, f32_sums)), f32_sums},
+          .attention = {std::clamp(of_attention, Fidelity::HiFi2, highest_fidelity(device, f32_sums)), f32_sums},
           .statistics = {highest_fidelity(device, true), true},
           .overrides = parse_overrides(options.overrides)};
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "runtime/core/convert.h"
+#include "runtime/ops/families.h"
 
 namespace tessel {
 namespace {
@@ -37,7 +38,7 @@ struct Call {
 
 Padding unknown(const Call&) { return kUnknown; }
 Padding zero(const Call&) { return kZero; }
-Padding given_value(const Call& call) { return Padding::of(call.op.attrs.real("value", 0)); }
+Padding given_value(const Call& call) { return Padding::of(number_attribute(call.op, "value").reals()[0]); }
 Padding as_declared(const Call& call) { return call.result->padding.is_number() ? call.result->padding : kZero; }
 Padding copied(const Call& call) { return call.in().padding; }
 
@@ -56,7 +57,8 @@ Padding cast(const Call& call) {
 }
 
 Padding quotient(const Call& call) {
-  return call.op.attrs.real("scalar", 0) != 0 ? finite_if_operands_are(call) : kUnknown;
+  return is_float(call.in().dtype) && number_attribute(call.op, "scalar").reals()[0] != 0 ? finite_if_operands_are(call)
+                                                                                          : kUnknown;
 }
 
 /// Whole tiles are copied, or else the result is tilized anew.

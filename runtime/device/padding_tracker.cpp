@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runtime/ops/families.h"
+
 namespace tessel {
 namespace {
 
@@ -46,7 +48,7 @@ std::string PaddingTracker::run(const OpCall& op, std::span<const Operand> opera
                                                                                       : std::make_shared<Ints>()});
     // A `pad` keeps its number even when it fills the last tile, so that writing it again does no harm.
     made.back().type.padding =
-        op.is("pad") ? Padding::of(op.attrs.real("value", 0)) : padding_left(op, types, *result.type);
+        op.is("pad") ? Padding::of(number_attribute(op, "value").reals()[0]) : padding_left(op, types, *result.type);
   }
   for (size_t i = 0; i < uses.size(); ++i)
     if (const auto& written = uses[i].written) write(state(operands[i]), *written);

@@ -3,29 +3,23 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "runtime/core/parallel.h"
+#include "runtime/kernels/card_rounding.h"
 
 namespace tessel {
 namespace {
 
 constexpr int64_t kPanelRows = 64, kPanelColumns = 128;
 
-float with_bits(float x, uint32_t added, uint32_t kept) {
-  return std::bit_cast<float>((std::bit_cast<uint32_t>(x) + added) & kept);
-}
-
 /// The engine rounds to 11 bits and then to 8, both times with ties away from zero. That is why such sums grow.
 float as_accumulated(float x) { return with_bits(x, 0x9000, 0xFFFF0000); }
-
-float nearest_bf16(float x) { return with_bits(x, 0x7FFF + (std::bit_cast<uint32_t>(x) >> 16 & 1), 0xFFFF0000); }
 
 /// The leading mantissa bits of each factor, and the rest of it. Each phase multiplies one pair of such parts.
 std::array<std::vector<float>, 2> split(const float* x, int64_t count, int leading_bits) {
   std::array<std::vector<float>, 2> parts{std::vector<float>(count), std::vector<float>(count)};
   for (int64_t i = 0; i < count; ++i) {
-    parts[0][i] = with_bits(x[i], 0, ~0U << (23 - leading_bits));
+    parts[0][i] = truncated(x[i], leading_bits);
     parts[1][i] = x[i] == parts[0][i] ? 0 : x[i] - parts[0][i];
   }
   return parts;
@@ -42,7 +36,8 @@ std::optional<Bf16Sums> Bf16Sums::of(const OpCall& op) {
 
 void Bf16Sums::multiply(const float* a, const float* b, bool transposed, int64_t rows, int64_t depth, int64_t columns,
                         float* result) const {
-  const auto left = split(a, rows * depth, 6), right = split(b, depth * columns, 4);
+  const auto left = split(a, rows * depth, mantissa_bits_used(Fidelity::LoFi, true));
+  const auto right = split(b, depth * columns, mantissa_bits_used(Fidelity::LoFi, false));
   const int64_t across = ceil_div(columns, kPanelColumns);
   const auto multiply_panel = [&](int64_t row, int64_t column) {
     const int64_t height = std::min(kPanelRows, rows - row), width = std::min(kPanelColumns, columns - column);
@@ -50,6 +45,7 @@ void Bf16Sums::multiply(const float* a, const float* b, bool transposed, int64_t
     for (int64_t start = 0; start < depth; start += block) {
       const int64_t end = std::min(start + block, depth);
       std::ranges::fill(sums, 0);
+      if (resumes && end == depth) std::swap(sums, total);
       for (int64_t k = start; k < end; k += step)
         for (size_t phase = 0; phase <= static_cast<size_t>(fidelity); ++phase) {
           dnnl_sgemm('N', transposed ? 'T' : 'N', height, width, std::min(step, end - k), 1,

@@ -39,9 +39,11 @@ void multiply_plainly(const Tensor& a, const Tensor& b, bool transposed, const T
   });
 }
 
-void multiply_in_bf16(const Bf16Sums& how, const Tensor& a, const Tensor& b, bool transposed, const Tensor& sums) {
+void multiply_in_bf16(const Layer& layer, const Tensor& a, const Tensor& b, bool transposed, const Tensor& sums) {
   const int64_t rows = sums.dim(1), columns = sums.dim(2), depth = a.dim(2);
   const Tensor left = a.to(DType::F32), right = b.to(DType::F32);
+  Bf16Sums how = *layer.bf16_sums;
+  how.resumes = !layer.bias;
   for (int64_t i = 0; i < sums.dim(0); ++i)
     how.multiply(left.data<float>() + i % a.dim(0) * rows * depth, right.data<float>() + i * depth * columns,
                  transposed, rows, depth, columns, sums.data<float>() + i * rows * columns);
@@ -99,7 +101,7 @@ void matmul(const Layer& layer, bool transposed, const Tensor& result) {
     if (!primitive) primitive = make_primitive(layer, a, b, transposed, sums);
     primitive->run(a, layer.bias, sums);
   } else if (layer.bf16_sums && sums.dtype() == DType::F32) {
-    multiply_in_bf16(*layer.bf16_sums, a, b, transposed, sums);
+    multiply_in_bf16(layer, a, b, transposed, sums);
   } else {
     multiply_plainly(a, b, transposed, sums);
   }

@@ -7,6 +7,8 @@
 
 #include "runtime/core/convert.h"
 #include "runtime/core/parallel.h"
+#include "runtime/kernels/bf16_sums.h"
+#include "runtime/kernels/card_rounding.h"
 #include "runtime/kernels/formula.h"
 #include "runtime/kernels/rows.h"
 #include "runtime/kernels/strided.h"
@@ -99,7 +101,7 @@ class Attender {
       if (keys_ == 0 || (op_.zero_dead_rows && !(sum_[row] > 0)))
         std::fill_n(values, width_, 0);
       else
-        rows_.scale(values, 1 / sum_[row], values, width_);
+        rows_.scale(values, op_.card ? as_factor(1 / nearest_bf16(sum_[row])) : 1 / sum_[row], values, width_);
     }
   }
 
@@ -133,13 +135,13 @@ class Attender {
   /// A card sums all of each product in its accumulator.
   void multiply_in_bf16(const float* a, const float* b, bool transposed, int64_t rows, int64_t depth, int64_t columns,
                         float* result) const {
-    Bf16Sums{op_.bf16_sums->fidelity, depth}.multiply(a, b, transposed, rows, depth, columns, result);
+    Bf16Sums{op_.card->fidelity, depth}.multiply(a, b, transposed, rows, depth, columns, result);
   }
 
   void score(const float* q, int64_t queries, const float* k, int64_t keys) {
     const float scale = op_.softcap != 0 ? op_.scale / op_.softcap : op_.scale;
     float* scores = scores_.data<float>();
-    if (op_.bf16_sums) {
+    if (sums_in_bf16_) {
       multiply_in_bf16(q, k, true, queries, depth_, keys, scores);
       rows_.scale(scores, scale, scores, queries * keys);
     } else {
@@ -148,10 +150,9 @@ class Attender {
   }
 
   void add_values(int64_t queries, const float* v, int64_t keys, float* weighted) {
-    if (op_.bf16_sums) {
+    if (sums_in_bf16_) {
       std::vector<float> part(queries * width_);
-      multiply_in_bf16(scores_.to(DType::BF16).to(DType::F32).data<float>(), v, false, queries, keys, width_,
-                       part.data());
+      multiply_in_bf16(scores_.data<float>(), v, false, queries, keys, width_, part.data());
       add_(weighted, part.data(), nullptr, weighted, queries * width_);
     } else {
       dnnl_sgemm('N', 'N', queries, width_, keys, 1, scores_.data<float>(), keys, v, width_, 1, weighted, width_);
@@ -188,8 +189,26 @@ class Attender {
       sum_[row] *= correction;
       rows_.scale(weighted_ + row * width_, correction, weighted_ + row * width_, width_);
     }
-    sum_[row] += rows_.exp_and_sum(scores, shift, scores, count);
+    const float sum = rows_.exp_and_sum(scores, shift, scores, count);
+    sum_[row] += op_.card ? round_weights({scores, static_cast<size_t>(count)}) : sum;
     max_[row] = max;
+  }
+
+  /// What a card's matrix engine takes of a number that a kernel has stored.
+  float as_factor(float x) const { return truncated(nearest_bf16(x), mantissa_bits_used(op_.card->fidelity, true)); }
+
+  /// Returns their sum. With bf16 sums, the prefill kernel takes 2^x to be straight between whole numbers.
+  float round_weights(std::span<float> weights) const {
+    float sum = 0;
+    for (float& weight : weights) {
+      if (sums_in_bf16_ && op_.q.dim(2) > 1 && weight > 0) {
+        const float power = truncated(weight, 0);
+        weight = power * (1 + std::log2(weight / power));
+      }
+      sum += nearest_bf16(weight);
+      weight = as_factor(weight);
+    }
+    return sum;
   }
 
   /// No score exceeds |scale| |q| |k| + outside, so most rows are sure that the keys outside their band weigh nothing.
@@ -222,6 +241,7 @@ class Attender {
   const Sdpa& op_;
   const Ints& positions_;
   const int64_t keys_ = op_.k.dim(2), depth_ = op_.k.dim(3), width_ = op_.v.dim(3);
+  const bool sums_in_bf16_ = op_.card && !op_.card->f32_accumulation;
   const RowKernels<float>& rows_ = row_kernels<float>();
   const Loop add_ = formula("add").loop(DType::F32);
   const Loop tanh_ = formula("tanh").loop(DType::F32);

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/kernels/bf16_sums.h"
+#include "runtime/ops/op.h"
 
 namespace tessel {
 
@@ -14,7 +14,7 @@ struct Sdpa {
   double softcap = 0;  // 0: none
   std::optional<int64_t> band_low{}, band_high{};
   bool zero_dead_rows = false;
-  std::optional<Bf16Sums> bf16_sums{};
+  std::optional<ComputeConfig> card{};  // to round as a card does with this config
 
   /// Computes in f32, a block of keys at a time, so that memory does not grow with the score matrix.
   void run(const Tensor& result) const;

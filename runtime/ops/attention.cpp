@@ -52,7 +52,7 @@ Types infer_sdpa(const OpCall& call, OperandTypes operands) {
 
 void run_sdpa(const OpCall& call, TensorSpan operands, TensorSpan results) {
   Sdpa sdpa = sdpa_of(call.attrs);
-  sdpa.bf16_sums = Bf16Sums::of(call);
+  sdpa.card = call.compute;
   auto operand = operands.begin();
   for (Tensor* part : {&sdpa.q, &sdpa.k, &sdpa.v, &sdpa.bias, &sdpa.outside, &sdpa.keep, &sdpa.sink, &sdpa.position})
     *part = *operand++;

@@ -1,11 +1,9 @@
-// The engine multiplies in up to four phases (tt-isa-documentation, SrcASrcB.md). Phase 0 takes the top 6 mantissa bits
-// of the left factor and the top 4 of the right one. Phase 1 adds 5 more bits of the right factor, phase 2 adds 4 more
-// of the left one, and phase 3 multiplies the two remainders. That last term is below 2^-10 of the product, so HiFi3,
-// which leaves it out, is computed like HiFi4.
-
 #include "runtime/program/card_arithmetic.h"
 
 #include <algorithm>
+
+#include "runtime/kernels/card_rounding.h"
+#include "runtime/ops/families.h"
 
 namespace tessel {
 namespace {
@@ -14,11 +12,6 @@ namespace {
 size_t factor_count(std::string_view op) {
   if (op.starts_with("sdpa")) return 3;
   return op == "matmul" || op == "linear" || op.starts_with("conv") ? 2 : 0;
-}
-
-int mantissa_bits_used(Fidelity fidelity, bool left) {
-  if (left) return fidelity <= Fidelity::HiFi2 ? 6 : 10;
-  return fidelity == Fidelity::LoFi ? 4 : 9;
 }
 
 template <class Word>
@@ -41,11 +34,30 @@ void cut_to_fidelity(const OpCall& op, std::span<Tensor> operands) {
   }
 }
 
+Tensor scaled(const Tensor& x, double factor) {
+  return !x || factor == 1 ? x : evaluate({&op_def("mul"), {{"scalar", factor}, {"dtype", DType::F32}}}, {{x}})[0];
+}
+
+/// A mean multiplies its sum by 1/n, cut off to bf16. This is what that leaves of it.
+double share_of_mean(const OpCall& op, const Tensor& x, const Tensor& result) {
+  const bool is_mean = op.is("reduce_mean") && x.dtype() != DType::F32 && result.elements() > 0;
+  const int64_t count = op.is("avg_pool2d") ? element_count(op.attrs.ints("kernel"))
+                        : is_mean           ? x.elements() / result.elements()
+                                            : 1;
+  return count > 0 ? count * static_cast<double>(truncated(1.0F / count, 7)) : 1;
+}
+
 }  // namespace
 
 void run_as_card(const OpCall& op, const Kernel& kernel, std::span<Tensor> operands, std::span<const Tensor> results) {
   cut_to_fidelity(op, operands);
-  kernel(op, operands, results);
+  operands[0] = scaled(operands[0], share_of_mean(op, operands[0], results[0]));
+  if (op.is("layer_norm") || op.is("rms_norm")) operands[1] = scaled(operands[1], norm_gain(op, operands[0].dim(-1)));
+  const DType dtype = operands[0].dtype();
+  if (!op.attrs.has("scalar") || op.is("pow") || (dtype != DType::BF16 && dtype != DType::BFP8))
+    return kernel(op, operands, results);
+  const double scalar = nearest_bf16(number_attribute(op, "scalar").reals()[0]);
+  kernel({op.def, op.attrs.with({"scalar", scalar})}, operands, results);
 }
 
 }  // namespace tessel

@@ -100,7 +100,7 @@ struct Program {
   std::vector<State> states;
   int64_t kv_cache = 0;  // the tokens that a generating program's cache holds; 0 for any other program
   MachineCode machine_code{};
-  bool plans_padding = true;  // false for format version 1, whose compiler knew nothing of tile padding
+  bool plans_padding = true;  // false before the `plan` stage, and for format version 1
 };
 
 }  // namespace tessel

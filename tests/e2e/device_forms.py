@@ -43,9 +43,13 @@ class Form(GraphBuilder):
 
 
 def build(name):
-    """The model and its inputs."""
     g = Form()
-    for index, value in enumerate(FORMS[name](g)):
+    return finish(g, FORMS[name](g))
+
+
+def finish(g, outputs):
+    """The model and its inputs."""
+    for index, value in enumerate(outputs):
         g.graph.node.append(helper.make_node("Identity", [value], [f"output{index}"]))
         g.graph.output.append(helper.make_empty_tensor_value_info(f"output{index}"))
     return shape_inference.infer_shapes(g.model()), g.inputs

@@ -4,8 +4,7 @@ import math
 import random
 
 import numpy as np
-from device_forms import Form
-from onnx import helper, shape_inference
+from device_forms import Form, finish
 
 
 class Grower:
@@ -215,7 +214,4 @@ def random_graph(seed, large=False):
     g = grower.g
     if large:
         g.floats = lambda *shape: g.Tanh(g.given(np.broadcast_to(np.float32(0), shape)))
-    for index, value in enumerate(grower.grow(grower.pick(3, 5, 8))):
-        g.graph.node.append(helper.make_node("Identity", [value], [f"output{index}"]))
-        g.graph.output.append(helper.make_empty_tensor_value_info(f"output{index}"))
-    return shape_inference.infer_shapes(g.model()), g.inputs
+    return finish(g, grower.grow(grower.pick(3, 5, 8)))

@@ -68,7 +68,9 @@ def tolerance(question: Question) -> float:
     coarse = bool(dtypes & {"bfp8", "bfp4"}) or call.compute.startswith("lofi")
     if not dtypes & {"bf16", "bfp8", "bfp4", "f32"}:
         return 0
-    return 0.06 if coarse else 0.03 if call.op.startswith("sdpa") or not call.compute.endswith("f32") else 0.012
+    if dtypes <= {"f32", "i32", "u32", None} and not call.compute:
+        return 1e-3
+    return 0.06 if coarse else 0.03 if not call.compute.endswith("f32") else 0.012
 
 
 class KernelAsker(Asker):

@@ -17,7 +17,7 @@ import ttnn
 from capture import capture, scratch_bytes, temporary_bytes
 
 JUDGE = Path(__file__).resolve().parents[2] / "build/judge_calls"
-PATIENCE = float(os.environ.get("TESSEL_PATIENCE", 120))  # seconds for one call
+PATIENCE = 120  # seconds for one call
 
 Question = dict[str, Any]
 

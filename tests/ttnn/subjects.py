@@ -4,22 +4,40 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import device_forms
+import kernel_traps
 import numpy as np
 import onnx
 from attention_graphs import generate
+from decoders import whole_text_inputs
 from exports import export
 from harness import MODELS, Tensors, read_tensors, reference, shape_flags
+from random_graphs import random_graph
 
 CASES = [
     path.parent
     for name in os.environ.get("TESSEL_CASES", "").split()
     for path in sorted(Path(name).glob("*/case.json"))
 ]
+
+# Two chunks and then two tokens, for a generating program of batch 2.
+TEXTS = np.random.default_rng(0).integers(100, size=(2, 66))
+CHUNKED_TEXT = [
+    *(
+        ("prefill", {"tokens": TEXTS[:, at : at + 32], "position": np.array(at), "last": np.array([31, 31])})
+        for at in (0, 32)
+    ),
+    *(("decode", {"tokens": TEXTS[:, at : at + 1], "position": np.array([at, at])}) for at in (64, 65)),
+]
+
+
+def logits_of_chunked_text(model: onnx.ModelProto) -> list[np.ndarray]:
+    whole = np.concatenate([reference(model, whole_text_inputs(model, text.tolist()))[0] for text in TEXTS])
+    return [whole[:, token] for token in (31, 63, 64, 65)]
 
 
 @dataclass(frozen=True)
@@ -54,6 +72,16 @@ def forms() -> Iterator[Subject]:
         yield Subject(name, model, inputs, 0.02)
 
 
+def faults(names: Iterable[str] = kernel_traps.TRAPS) -> Iterator[Subject]:
+    for name in names:
+        yield Subject(name, *kernel_traps.build(name), 0.03)
+
+
+def random_graphs(seeds: Iterable[int] = range(20), large: bool = False) -> Iterator[Subject]:
+    for seed in seeds:
+        yield Subject(f"random{seed}", *random_graph(seed, large), 0.03)
+
+
 def attention(count: int = 12) -> Iterator[Subject]:
     for seed in range(count):
         if (graph := generate(seed)).truth.survives_bf16:
@@ -69,4 +97,4 @@ def cases() -> Iterator[Subject]:
 
 
 def subjects() -> list[Subject]:
-    return [*examples(), *forms(), *attention(), *cases()]
+    return [*examples(), *forms(), *faults(), *attention(), *cases()]

@@ -1,10 +1,14 @@
 """Exported programs launch on the mock cards, and every op does what the plan says."""
 
+import shutil
+
 import onnx
 import pytest
 from decoders import Decoder
 from exports import export, host_ops_between, launch
-from subjects import attention, examples, subjects
+from image_networks import NETWORKS
+from kernel_traps import LARGE_TRAPS
+from subjects import attention, examples, faults, random_graphs, subjects
 
 SETTINGS = [(card, policy) for policy in ("greedy", "dram", "search") for card in ("n150", "p150")]
 
@@ -32,6 +36,34 @@ def test_every_model(card, policy, tmp_path):
 @pytest.mark.long
 def test_generated_attention(tmp_path):
     check("n150", [subject.export(tmp_path) for subject in attention(300)])
+
+
+@pytest.mark.parametrize("card", ["n150", "p150"])
+def test_large_calls(card, tmp_path):
+    check(
+        card, [subject.export(tmp_path, f"--target={card}") for subject in faults(LARGE_TRAPS)], host_may_interrupt=True
+    )
+
+
+@pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.long) for first in range(20, 1000, 20))])
+@pytest.mark.parametrize("card", ["n150", "p150"])
+def test_random_graphs_at_real_sizes(card, first, tmp_path):
+    graphs = random_graphs(range(first, first + 20), large=True)
+    check(card, [subject.export(tmp_path, f"--target={card}") for subject in graphs], host_may_interrupt=True)
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("card", ["n150", "p150"])
+def test_image_networks_at_every_batch(card, name, tmp_path):
+    onnx.save(NETWORKS[name](), model := tmp_path / "model.onnx")
+    check(card, [export(model, tmp_path / str(n), f"--target={card}", f"--dim=batch={n}") for n in (1, 8, 32, 64)])
+    shutil.rmtree(tmp_path)
+
+
+def test_an_n300_opened_the_default_way(tmp_path):
+    check("n300", [subject.export(tmp_path, "--target=n300") for subject in examples()])
 
 
 def test_block_floats_and_caches(tmp_path):

@@ -3,10 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from decoders import Decoder, whole_text_inputs
+from decoders import Decoder
 from exports import export, golden, set_calls
-from harness import reference, relative_error
-from subjects import attention, examples, subjects
+from harness import relative_error
+from subjects import CHUNKED_TEXT, attention, examples, logits_of_chunked_text, subjects
 
 
 def check(chosen, folder, *flags, slack=1):
@@ -33,21 +33,14 @@ def test_generated_attention(tmp_path):
 @pytest.mark.parametrize("trace", [False, True])
 def test_caches_carry_a_text_across_entries(trace, tmp_path):
     """Two chunks and two tokens give the logits of the whole text. Replaying a trace must change nothing."""
-    texts = np.random.default_rng(0).integers(100, size=(2, 66))
-    calls = [
-        ("prefill", {"tokens": texts[:, at : at + 32], "position": np.array(at), "last": np.array([31, 31])})
-        for at in (0, 32)
-    ]
-    calls += [("decode", {"tokens": texts[:, at : at + 1], "position": np.array([at, at])}) for at in (64, 65)]
     models, folders = [Decoder(traits).model() for traits in ("position_ids", "window", "alibi")], []
     for index, model in enumerate(models):
         onnx.save(model, path := tmp_path / f"{index}.onnx")
         flags = "--kv-cache=90", "--prefill-chunk=32", "--dim=batch=2"
-        folders.append(set_calls(export(path, tmp_path / str(index), *flags), calls))
+        folders.append(set_calls(export(path, tmp_path / str(index), *flags), CHUNKED_TEXT))
     for model, results in zip(models, golden(folders, trace), strict=True):
-        whole = np.concatenate([reference(model, whole_text_inputs(model, text.tolist()))[0] for text in texts])
-        for [logits], token in zip(results, (31, 63, 64, 65), strict=True):
-            assert relative_error(logits.reshape(2, -1), whole[:, token]) < 0.03
+        for [logits], expected in zip(results, logits_of_chunked_text(model), strict=True):
+            assert relative_error(logits.reshape(2, -1), expected) < 0.03
 
 
 def test_loops_and_state_on_the_host(tmp_path):

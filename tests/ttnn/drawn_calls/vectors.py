@@ -41,7 +41,11 @@ def binary(d: Dice) -> Call:
     if arithmetic and x.dtype in ("bf16", "bfp8"):
         y = replace(y, dtype=d.activation_dtype())
     first, second = d.sample([x, y], 2)
-    return Call(op, [first, second], [alike(d, replace(x, dtype=first.dtype), x)])
+    attrs: dict[str, int | str] = (
+        {"activation": d.one_of("relu", "relu6")} if op == "add" and x.dtype != "i32" and d.chance(0.3) else {}
+    )
+    attrs |= {"ties_to_even": 1} if op in ("add", "sub") and x.dtype == y.dtype == "bf16" and d.chance(0.7) else {}
+    return Call(op, [first, second], [alike(d, replace(x, dtype=first.dtype), x)], attrs)
 
 
 def where(d: Dice) -> Call:
