@@ -96,8 +96,9 @@ Verdict reshape(const DeviceCall& call) {
   if (result.layout.sharded()) return refuse("a reshape that copies gives an interleaved result");
   if (is_block_float(x) && !all_in_dram(call)) return refuse(kDetour);
   if (!is_tiled(x)) return reshape_rows(call);
-  constexpr int64_t kLargestMap = 16 * 1024 + 1024;  // 16 bytes for each element of a result tile
-  return needs(kLargestMap + 2 * std::max(tile_of(x), kBf16Tile));
+  // A result tile's map has, for each tile that it reads, room for as many runs as the busiest of them gives.
+  const int64_t runs = from_end(x, -1) < 4 ? 3200 : 1536, run_bytes = 16;
+  return needs(runs * run_bytes + 2 * std::max(tile_of(x), kBf16Tile));
 }
 
 Verdict transpose(const DeviceCall& call) {

@@ -167,6 +167,8 @@ class Placer {
     const bool keeps_blocks = op.is("reshape") && is_bfp8(operands[0]) && keeps_tiles(operands[0], op.result());
     const DType dtype = keeps_blocks ? DType::BFP8 : common_dtype(operands);
     Page page = is_any(op, {"reshape", "transpose"}) ? page_of(operands[0], op.result()) : Page::Tile;
+    if (op.is("broadcast") && copies_.computed(operands[0]) && wastes_tiles(op.result()))
+      page = copies_.computed(operands[0]).layout().page;
     if (op.is("slice") && is_sliced_often(operands[0])) page = Page::RowMajor;
     if (op.is("pad")) {
       call.attrs.set({"value", saturated(op.attrs.real("value", 0), dtype)});

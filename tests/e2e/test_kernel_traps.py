@@ -64,6 +64,6 @@ def test_a_convolution_that_does_not_fit_is_cut(name, tiny_device, tmp_path):
 @pytest.mark.parametrize("image", [[9, 32, 30, 30], [1, 200, 40, 40], [1, 32, 131, 70]])
 def test_a_pool_that_does_not_fit_is_cut(op, image, tiny_device, tmp_path):
     g = Form()
-    pooled = g.node(op, g.floats(*image), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1)
+    pooled = g.node(op, g.floats(*image), kernel_shape=[3, 3], strides=[2, 2], pads=[0, 1, 0, 0], ceil_mode=1)
     ops = check(*finish(g, [pooled]), tmp_path, tiny_device)
     assert ops.count("max_pool2d") + ops.count("avg_pool2d") > 1
