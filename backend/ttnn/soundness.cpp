@@ -47,6 +47,9 @@ std::string_view broken_rule(const Instruction& op, const Entry& entry, const De
 
 void require_sound_on_kernels(const Program& program) {
   const Device device = parse_device(program.device);
+  require(
+      program.plans_padding || program.target != "n300" || device.grid == builtin_device("n300").grid,
+      "it was planned for 8x7 cores, but an n300 opens with 8x8; compile the model again with this version of Tessel");
   const std::set<int32_t> overwritten = overwritten_weights(program);
   for (const Entry& entry : program.entries) {
     std::vector<ValueInfo> values = entry.values;

@@ -7,6 +7,9 @@
 
 namespace tessel {
 
+/// The two moves need a little scratch beside the shards.
+inline constexpr double kStagedShareOfL1 = 0.95;
+
 /// The middle step.
 struct Staging {
   TensorType image, result;
@@ -22,9 +25,9 @@ bool is_staged(const DeviceCall& call);
 
 /// The legal shards on the most cores that need at most `share` of L1. If none does, those that need the least.
 /// Absent if no shards are legal.
-std::optional<Staging> stage(const DeviceCall& call, double share = 0.95);
+std::optional<Staging> stage(const DeviceCall& call, double share = kStagedShareOfL1);
 
-inline bool fits(const std::optional<Staging>& staging, const Device& device, double share = 0.95) {
+inline bool fits(const std::optional<Staging>& staging, const Device& device, double share = kStagedShareOfL1) {
   return staging && staging->l1_bytes <= share * device.l1_usable_bytes();
 }
 

@@ -136,6 +136,8 @@ Verdict conv(const DeviceCall& call) {
 
 Verdict pool(const DeviceCall& call) {
   if (!is_activation(call.in())) return refuse("a pool takes bf16 or bfp8");
+  if (is_block_float(call.out()) && call.out().dim(-1) % kBlockFloatGroup != 0)
+    return refuse("block floats would share an exponent with what the op makes of the padding");
   if (call.op.is("avg_pool2d") && has_pads(call.op.attrs) && !call.op.attrs.flag("count_pads"))
     return refuse("an average that leaves out the pads can take the wrong divisors");
   if (is_global_average(call.op))

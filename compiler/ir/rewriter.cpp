@@ -14,6 +14,8 @@ using Sources = std::vector<std::string>;
 
 /// Enough to find any fused op in the model, and a bound on the copying along a chain of rewrites.
 constexpr size_t kMaxSources = 32;
+/// A rule may cut one op into this many, each of which is then rewritten.
+constexpr int64_t kRoomForPieces = 1000;
 constexpr int64_t kMaxRewritesPerValue = 200;
 
 bool has_effect(const Op& op) {
@@ -151,7 +153,7 @@ class Rewriter {
 
 void rewrite(Function& function, const Rules& rules) {
   remove_dead_ops(function);
-  Rewriter rewriter(rules, kMaxRewritesPerValue * (function.value_count() + 1));
+  Rewriter rewriter(rules, kMaxRewritesPerValue * (function.value_count() + kRoomForPieces));
   while (rewriter.sweep(function.body())) {
   }
 }

@@ -62,7 +62,7 @@ void choose_layouts(Module& module, Remarks& remarks) {
   if (options.targets_cpu()) return;
   Candidates candidates(find_device(options.target, options.device), policy->breadth, options.max_legal_layouts);
   for (Function& function : module.entries) forget_layouts(function);
-  apply_overrides(module, candidates);
+  apply_overrides(module, candidates, remarks);
   for (Function& function : module.entries) set_padding(function, candidates.device);
   policy->run(module, candidates, remarks);
   for (Function& function : module.entries) offset_norm_gains(function);

@@ -37,8 +37,10 @@ std::set<Op*> meant_by(const Override& entry, const Function& function) {
 }
 
 /// Lowering has seen to the dtypes that it can change.
-void apply_precision(Op& op, const Pins& pins, const Device& device) {
+void apply_precision(Op& op, const Pins& pins, const Device& device, Remarks& remarks) {
   const bool needs_bf16 = op.is("conv2d") && op.operand(0).dim(-1) % kBlockFloatGroup != 0;
+  if (pins.dtype && needs_bf16 && *pins.dtype != op.result().dtype())
+    remarks.push_back(describe(op) + " gives bf16, as block floats need a multiple of 16 channels in its image");
   if (pins.dtype && !needs_bf16 && *pins.dtype != op.result().dtype())
     fail("its result is {}; a dtype can be pinned only on a layer with weights, before lowering", op.result().dtype());
   if (pins.weights) {
@@ -51,6 +53,9 @@ void apply_precision(Op& op, const Pins& pins, const Device& device) {
   require(op.compute.has_value(), "it has no fidelity, as it does not use the matrix engine");
   const Fidelity lowest = op.is("sdpa") || op.is("sdpa_decode") ? Fidelity::HiFi2 : Fidelity::LoFi;
   op.compute->fidelity = std::clamp(*pins.fidelity, lowest, highest_fidelity(device, op.compute->f32_accumulation));
+  if (op.compute->fidelity != *pins.fidelity)
+    remarks.push_back(fmt::format("{} runs at {}, as the device gets it wrong at {}", describe(op),
+                                  op.compute->fidelity, *pins.fidelity));
 }
 
 /// How far a choice is from the pins: a whole unit for each part that differs, and less for how much a number does.
@@ -146,7 +151,7 @@ void check_layout(const Op& op, const Pins& pins, Candidates& candidates) {
 
 }  // namespace
 
-void apply_overrides(const Module& module, Candidates& candidates) {
+void apply_overrides(const Module& module, Candidates& candidates, Remarks& remarks) {
   std::unordered_map<const Op*, Pins> all;
   for (const Override& entry : parse_overrides(module.options.overrides)) {
     size_t count = 0;
@@ -166,7 +171,7 @@ void apply_overrides(const Module& module, Candidates& candidates) {
       const Pins& pins = found->second;
       with_context([&] { return describe(*op) + " cannot be pinned so"; },
                    [&] {
-                     apply_precision(*op, pins, candidates.device);
+                     apply_precision(*op, pins, candidates.device, remarks);
                      if (!pins.pins_memory() && !pins.pins_config()) return;
                      candidates.pins[op] = pins;
                      check_layout(*op, pins, candidates);

@@ -16,6 +16,7 @@ bool has_too_long_rows(const Op& op, const Device& device) {
   const int64_t most = longest_row_bytes(device) / element_bytes(DType::F32);
   if (op.result().rank() == 0 || !why_no_device_form(op).empty()) return false;
   if (op.result().dim(-1) <= most && (op.operand(0).rank() == 0 || op.operand(0).dim(-1) <= most)) return false;
+  if (op.result().rank() == 1) return true;  // a vector always goes through rows
   CallTypes types(op);
   for (Types* list : {&types.operands, &types.results})
     for (TensorType& type : *list) type = {DType::F32, type.shape, {Buffer::Dram, Page::Tile}};

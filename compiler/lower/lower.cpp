@@ -59,6 +59,9 @@ void lower(Module& module, Remarks& remarks) {
   if (module.options.targets_cpu()) return cpu::lower(module);
   const Device device = find_device(module.options.target, module.options.device);
   const Precision precision = choose_precision(module.options, device);
+  if (precision.fidelity > precision.highest)
+    remarks.emplace_back(
+        "products run at hifi3, as Wormhole has a fault at hifi4 with f32 sums; --sums bf16 avoids it");
   suit_one_row_layers(module);
   if (module.options.kv_cache > 0) place_caches(module.states, precision.attention);
   for (Function& function : module.entries) {

@@ -93,10 +93,10 @@ class Placer {
 
   bool is_bfp8(Value x) const { return copies_.computed(x) && copies_.computed(x).dtype() == DType::BFP8; }
   /// If the last columns share an exponent with padding, most readers take bf16, as they would make anything of that.
-  bool is_block_float(Value x) const { return is_bfp8(x) && x.dim(-1) % kBlockFloatGroup == 0; }
+  bool stays_bfp8(Value x) const { return is_bfp8(x) && x.dim(-1) % kBlockFloatGroup == 0; }
 
   Value bf16(Value x) { return x ? copies_.on_device(x, DType::BF16) : x; }
-  Value activation(Value x) { return is_block_float(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
+  Value activation(Value x) { return stays_bfp8(x) ? copies_.on_device(x, DType::BFP8) : bf16(x); }
 
   Page page_of(Value x, Value result) const {
     if (const Value copy = copies_.computed(x)) return swells_in_tiles(x, result) ? Page::RowMajor : copy.layout().page;
@@ -111,7 +111,7 @@ class Placer {
     const Value x = operands[0];
     const bool narrow = !copies_.computed(x) && x.dim(-1) < kTile;
     const Page preferred = narrow ? Page::RowMajor : page_of(x, x);
-    operands[0] = is_block_float(x) ? activation(x) : copies_.on_device(x, DType::BF16, preferred);
+    operands[0] = stays_bfp8(x) ? activation(x) : copies_.on_device(x, DType::BF16, preferred);
     Op* placed = &emit_on_device(call, operands, result);
     for (const Page page : {Page::Tile, Page::RowMajor}) {
       if (fits(*placed)) break;
@@ -216,7 +216,7 @@ class Placer {
     if (is_any(op, {"split_heads", "concat_heads"})) return build({activation(x)});
 
     if (is_any(op, {"max_pool2d", "avg_pool2d"}))
-      return window(call_of(op), {x}, is_block_float(x) ? DType::BFP8 : DType::BF16);
+      return window(call_of(op), {x}, stays_bfp8(x) ? DType::BFP8 : DType::BF16);
     if (op.is("embedding"))
       return emit_on_device(call_of(op),
                             {copies_.as_indices(x, second.dim(0), Page::RowMajor),

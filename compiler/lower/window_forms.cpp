@@ -34,6 +34,17 @@ bool windows_tile_image(const Op& conv) {
          attrs.ints("pads_before") == none && attrs.ints("pads_after") == none;
 }
 
+bool is_pointwise(const Op& conv) {
+  const Value weight = conv.operand(1);
+  return weight.elements() == weight.dim(0) * weight.dim(1) && element_count(conv.attrs.ints("strides")) == 1 &&
+         conv.result().elements() * conv.operand(0).dim(1) == conv.operand(0).elements() * conv.result().dim(1);
+}
+
+double share_of_grouped_limit(const Op& op) {
+  constexpr double kMostChannels = 1024;
+  return op.attrs.integer("groups", 1) > 1 ? std::max(op.operand(0).dim(1), op.result().dim(1)) / kMostChannels : 0;
+}
+
 Value with_bias_and_activation(Value x, const Op& conv) {
   Shape channels(x.rank(), 1);
   channels[1] = x.dim(1);

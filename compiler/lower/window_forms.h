@@ -15,6 +15,11 @@ Attributes window_attributes(const Op& op);
 /// Whether the windows of a convolution do not overlap, so that they are the rows of a matrix.
 bool windows_tile_image(const Op& conv);
 
+bool is_pointwise(const Op& conv);
+
+/// A grouped weight is filled up with zeros, so it grows with the square of the channels. Above 1, they are too many.
+double share_of_grouped_limit(const Op& op);
+
 Value with_bias_and_activation(Value x, const Op& conv);
 
 /// Applies a binary op as a balanced tree, which rounds less than a chain.

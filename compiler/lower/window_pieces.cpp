@@ -16,16 +16,17 @@ namespace {
 
 /// Pieces are judged as bf16 with f32 sums. This leaves room for the dtypes that take a little more.
 constexpr double kShareOfL1 = 0.88;
-/// TTNN fills a grouped weight up with zeros, so that its size grows with the square of the channels.
-constexpr int64_t kMostGroupedChannels = 1024;
 /// Narrower pieces would mostly hold each other's pixels.
 constexpr int64_t kFewestColumns = 32;
+constexpr double kMostPieces = 4096;
+/// Where no cut is enough, the best one goes on while each halving divides the demand by this.
+constexpr double kGainOfHalving = 1.7;
 
 /// The L1 that the op needs, as a share of what it may take.
 double l1_demand(const Op& op, const Device& device) {
-  if (op.is("conv") && windows_tile_image(op)) return 0;
   const Value x = op.operand(0), result = op.result();
-  if (op.attrs.integer("groups", 1) > 1 && std::max(x.dim(1), result.dim(1)) > kMostGroupedChannels) return INFINITY;
+  if (const double share = share_of_grouped_limit(op); share > 1) return share;
+  if (op.is("conv") && (windows_tile_image(op) || is_pointwise(op))) return 0;
   const auto in_dram = [](Value image, Page page) {
     return TensorType{DType::BF16, {1, 1, image.elements() / image.dim(1), image.dim(1)}, {Buffer::Dram, page}};
   };
@@ -57,18 +58,24 @@ class Cutter {
  public:
   Cutter(const Op& op, const Device& device) : op_(op), device_(device) {}
 
-  Value cut() const {
+  /// `whole` is the demand of the op. The pieces may have to be cut again.
+  Value cut(double whole) const {
     const std::vector<Cut> all = cuts();
+    // A cut into many more pieces than the op's size calls for repeats much of the work in each.
+    const auto most = static_cast<int64_t>(std::min(2 * whole + 2, kMostPieces));
     for (const Cut& cut : all) {
-      if (demand(cut, cut.unit) > 1) continue;
+      if (demand(cut, most) > 1) continue;
       int64_t count = 2;
-      while (demand(cut, size_of_pieces(cut, count)) > 1) count += ceil_div(count, 8);
-      return join(cut, size_of_pieces(cut, count));
+      while (count < most && demand(cut, count) > 1) count += ceil_div(count, 8);
+      return join(cut, std::min(count, most));
     }
-    // No cut is enough by itself. The pieces of the one that helps most are cut again.
-    const auto halved = [&](const Cut& cut) { return demand(cut, size_of_pieces(cut, 2)); };
-    const auto best = std::ranges::min_element(all, {}, halved);
-    return best == all.end() ? Value() : join(*best, size_of_pieces(*best, 2));
+    if (!is_conv_ && x_.rank() == 4 && kernel(2) > 1 && kernel(3) > 1) return pool_each_axis();
+
+    const auto best = std::ranges::min_element(all, {}, [&](const Cut& cut) { return demand(cut, 2); });
+    if (best == all.end()) return {};
+    int64_t count = 2;
+    while (demand(*best, count) > std::max(1.0, kGainOfHalving * demand(*best, 2 * count))) count *= 2;
+    return join(*best, count);
   }
 
  private:
@@ -77,13 +84,29 @@ class Cutter {
   }
 
   /// What this builds is left unused, and the rewriter removes it.
-  double demand(const Cut& cut, int64_t size) const {
-    const Op& piece = *cut.piece(0, size).op();
+  double demand(const Cut& cut, int64_t count) const {
+    const Op& piece = *cut.piece(0, std::min(size_of_pieces(cut, count), cut.length)).op();
     const Value widened = widen_narrow_conv(piece);
     return l1_demand(widened ? *widened.op()->operand(0).op() : piece, device_);
   }
 
-  Value join(const Cut& cut, int64_t size) const {
+  /// A large window is a column of pixels, and then a row of those results.
+  Value pool_each_axis() const {
+    Value x = x_;
+    for (const size_t other : {1, 0}) {
+      Attributes attrs = op_.attrs;
+      for (const std::string_view name : {"kernel", "strides", "pads_before", "pads_after"}) {
+        Ints values = attrs.ints(name);
+        values[other] = name.starts_with("pads") ? 0 : 1;
+        attrs.set({name, values});
+      }
+      x = emit(op_.name(), {x}, attrs);
+    }
+    return x;
+  }
+
+  Value join(const Cut& cut, int64_t count) const {
+    const int64_t size = size_of_pieces(cut, count);
     Values pieces;
     for (int64_t first = 0; first < cut.length; first += size)
       pieces.push_back(cut.piece(first, std::min(size, cut.length - first)));
@@ -174,8 +197,9 @@ Rules window_piece_rules(const Device& device) {
   const auto cut = [&device](Op& op) -> Value {
     const Value x = op.operand(0);
     if (x.rank() > 4 || !is_float(x.dtype()) || x.elements() == 0 || op.result().elements() == 0) return {};
-    if (l1_demand(op, device) <= 1) return {};
-    const Value pieces = Cutter(op, device).cut();
+    const double demand = l1_demand(op, device);
+    if (demand <= 1) return {};
+    const Value pieces = Cutter(op, device).cut(demand);
     return pieces || op.is("conv") ? pieces : pool_by_slices(op);
   };
   return {{"cut-to-fit", "conv", cut}, {"cut-to-fit", "max_pool", cut}, {"cut-to-fit", "avg_pool", cut}};

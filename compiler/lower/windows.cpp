@@ -116,12 +116,6 @@ Value conv_transpose_by_phases(Op& op) {
   return transpose(y, channels_first);
 }
 
-bool is_pointwise(const Op& conv) {
-  const Value weight = conv.operand(1);
-  return weight.elements() == weight.dim(0) * weight.dim(1) && element_count(conv.attrs.ints("strides")) == 1 &&
-         conv.result().elements() * conv.operand(0).dim(1) == conv.operand(0).elements() * conv.result().dim(1);
-}
-
 /// A pointwise convolution with groups is a product with a block-diagonal matrix, or else just a factor for each
 /// channel.
 Value ungroup_pointwise(Op& op) {
@@ -131,6 +125,7 @@ Value ungroup_pointwise(Op& op) {
   Shape shape(x.rank(), 1);
   shape[1] = x.dim(1);
   if (weight.elements() == groups) return with_bias_and_activation(x * reshape(weight, shape), op);
+  if (share_of_grouped_limit(op) > 1) return {};  // it is cut first
   shape[0] = outputs;
   const Value group = iota(x, groups);
   const Value own = emit("equal", {reshape(group, {groups, 1, 1, 1}), reshape(group, {groups, 1})});

@@ -56,9 +56,12 @@ Padding cast(const Call& call) {
   return call.in().padding == kZero ? kZero : is_float(call.result->dtype) ? finite_if_operands_are(call) : kUnknown;
 }
 
+double scalar_of(const Call& call) { return std::abs(number_attribute(call.op, "scalar").reals()[0]); }
+
+Padding tame(const Call& call) { return scalar_of(call) <= kLargestOrdinary ? finite_if_operands_are(call) : kUnknown; }
+
 Padding quotient(const Call& call) {
-  return is_float(call.in().dtype) && number_attribute(call.op, "scalar").reals()[0] != 0 ? finite_if_operands_are(call)
-                                                                                          : kUnknown;
+  return is_float(call.in().dtype) && scalar_of(call) >= 1 / kLargestOrdinary ? finite_if_operands_are(call) : kUnknown;
 }
 
 /// Whole tiles are copied, or else the result is tilized anew.
@@ -69,8 +72,11 @@ Padding copied_or_zero(const Call& call) {
   return padding;
 }
 
-/// What was data lies in the padding now, unless the tensor ends where it did.
-Padding slice(const Call& call) { return either(copied_or_zero(call), kFinite); }
+/// What is cut off within the last tile becomes padding, and a model may well have dropped it for being NaN.
+Padding slice(const Call& call) {
+  const int64_t axis = call.op.attrs.integer("axis") - call.in().rank();
+  return axis >= -2 && ends_in_tile(*call.result, axis) ? kUnknown : copied_or_zero(call);
+}
 
 /// Tiles stay whole only if the last two axes stay last.
 Padding transpose(const Call& call) {
@@ -169,7 +175,7 @@ constexpr std::string_view kTame[] = {
 
 Row row_of(const OpCall& op) {
   if (const Row* row = std::ranges::find(kRows, op.name(), &Row::op); row != std::end(kRows)) return *row;
-  return {op.name(), std::ranges::count(kTame, op.name()) > 0 ? finite_if_operands_are : unknown};
+  return {op.name(), std::ranges::count(kTame, op.name()) > 0 ? tame : unknown};
 }
 
 }  // namespace

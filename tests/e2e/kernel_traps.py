@@ -63,6 +63,12 @@ def softmax_of_a_quotient(g):
 
 
 @trap
+def softmax_beside_dropped_nans(g):
+    signs = np.where(np.arange(32) < 10, 1, -1).astype(np.float32)
+    return [g.Softmax(g.Slice(g.Log(g.Mul(g.Exp(g.floats(32, 32)), signs)), [0], [10], [1]))]
+
+
+@trap
 def pads_beside_a_reduction(g):
     x = g.floats(1, 4, 20)
     padded = [g.Pad(g.Reshape(x, [4, 20]), [0, 0, 0, 8], value) for value in (0.0, 1.0)]
@@ -111,7 +117,13 @@ def grouped_pointwise_convolutions(g):
 def long_rows(g):
     x = g.floats(1, 100_003)
     cuts = g.Slice(x, [7], [100_003], [1]), g.Slice(x, [1], [100_003], [1], [3])
-    return [*cuts, g.Pad(x, [0, 200, 0, 200], 1.0), g.Concat(x, x, axis=0), g.Expand(x, [3, 100_003])]
+    return [
+        *cuts,
+        g.Pad(g.floats(200_001), [0, 2]),
+        g.Pad(x, [0, 200, 0, 200], 1.0),
+        g.Concat(x, x, axis=0),
+        g.Expand(x, [3, 100_003]),
+    ]
 
 
 @large_trap
@@ -133,6 +145,17 @@ def pool_of_30_by_30(g):
 @large_trap
 def widely_dilated_convolution(g):
     return [g.conv(g.floats(1, 2048, 64, 64), 256, 2048, 3, 3, pads=[36] * 4, dilations=[36, 36])]
+
+
+@large_trap
+def very_large_windows(g):
+    blur = g.conv(g.floats(1, 3, 512, 512), 3, 1, 51, 51, pads=[25] * 4, group=3)
+    return [blur, g.AveragePool(g.floats(1, 1, 512, 512), kernel_shape=[151, 151], pads=[75] * 4)]
+
+
+@large_trap
+def pointwise_convolution_of_6144_groups(g):
+    return [g.conv(g.floats(1, 6144, 4, 4), 12288, 1, 1, 1, group=6144)]
 
 
 @large_trap
