@@ -66,7 +66,7 @@ def find_cases(folder: Path, pattern: str = "*") -> list[Case]:
 
 
 def round_to_bf16(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Rounds the operands and results of products and norms, perhaps in place. Rotary angles stay exact."""
+    """Rounds products, norms and the sums of their results, perhaps in place. Rotary angles and masks stay exact."""
     if any(opset.version < 13 for opset in model.opset_import if not opset.domain):  # bf16 came with opset 13
         model = onnx.version_converter.convert_version(model, 13)
     nodes: list[onnx.NodeProto] = []
@@ -81,11 +81,15 @@ def round_to_bf16(model: onnx.ModelProto) -> onnx.ModelProto:
     for node in reversed(model.graph.node):
         if node.op_type in ("Sin", "Cos") or angles.intersection(node.output):
             angles.update(node.input if node.op_type != "Shape" else [])
+    scores = {node.input[0] for node in model.graph.node if node.op_type == "Softmax"}
+    activations: set[str] = set()
     for node in model.graph.node:
-        if node.op_type not in ROUNDING_OPS or node.output[0] in angles:
+        result = node.output[0]
+        adds_activations = node.op_type == "Add" and result not in scores and activations.intersection(node.input)
+        if not (node.op_type in ROUNDING_OPS or adds_activations) or result in angles:
             nodes.append(node)
             continue
-        result = node.output[0]
+        activations.add(result)
         node.input[:] = [name and rounded(name) for name in node.input]
         node.output[0] = f"{result}.exact"
         nodes.append(node)

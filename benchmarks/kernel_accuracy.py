@@ -22,6 +22,7 @@ from generation import generate
 from harness import Program, Tensors, reference, relative_error, shape_flags
 
 TIMES_BF16, TIMES_RUN = 2, 1.5
+PROMPTS = 8  # one prompt's error is too much a matter of luck: it varies threefold
 
 Errors = tuple[float, float, float]
 
@@ -47,24 +48,27 @@ def measure(case: Case, args: argparse.Namespace, flags: list[str], folder: Path
 
 def measure_generation(case: Case, args: argparse.Namespace, flags: list[str], folder: Path) -> Errors:
     """The same for the logits after a prompt and after each token that Tessel adds. The case needs only its model."""
-    prompt = np.random.default_rng(0).integers(100, 5000, args.tokens or 20).tolist()
-    chunk, last = -(-len(prompt) // 32) * 32, len(prompt) - 1
-    cache = f"--kv-cache={chunk + 256}", f"--prefill-chunk={chunk}", "--dim=batch=1"
+    prompts = np.random.default_rng(0).integers(100, 5000, (PROMPTS, args.tokens or 20))
+    length = prompts.shape[1]
+    chunk = -(-length // 32) * 32
+    cache = f"--kv-cache={chunk + 256}", f"--prefill-chunk={chunk}", f"--dim=batch={PROMPTS}"
     export(case.model, folder, f"--target={args.card}", *cache, *flags)
-    [new], _ = generate(Program(folder / "model.tsl"), [prompt], args.generate, "--logits", folder / "logits.npy")
-    text = prompt + new[:-1]
+    logits = folder / "logits.npy"
+    new, _ = generate(Program(folder / "model.tsl"), prompts.tolist(), args.generate, "--logits", logits)
+    texts = np.hstack([prompts, np.array(new)[:, :-1]])
 
-    padded = np.array([prompt + [0] * (chunk - len(prompt))])
-    calls = [("prefill", {"tokens": padded, "position": np.array(0), "last": np.array([last])})]
+    padded = np.pad(prompts, [(0, 0), (0, chunk - length)])
+    calls = [("prefill", {"tokens": padded, "position": np.array(0), "last": np.full(PROMPTS, length - 1)})]
     calls += [
-        ("decode", {"tokens": np.array([[text[at]]]), "position": np.array([at])}) for at in range(last + 1, len(text))
+        ("decode", {"tokens": texts[:, [at]], "position": np.full(PROMPTS, at)}) for at in range(length, texts.shape[1])
     ]
     [results] = simulate(args.card, [set_calls(folder, calls)], args.trace)
 
     model = onnx.load(case.model)
-    inputs = whole_text_inputs(model, text)
-    expected, plain = (reference(source, inputs)[0][0, last:] for source in (case.model, round_to_bf16(model)))
-    imitated, computed = (np.reshape(x, expected.shape) for x in (np.load(folder / "logits.npy"), results))
+    rows = [whole_text_inputs(model, text) for text in texts.tolist()]
+    inputs = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+    expected, plain = (reference(source, inputs)[0][:, length - 1 :] for source in (case.model, round_to_bf16(model)))
+    imitated, computed = np.load(logits).swapaxes(0, 1), np.stack([step for [step] in results], axis=1)
     return worst([plain], [expected]), worst([imitated], [expected]), worst([computed], [expected])
 
 

@@ -11,6 +11,7 @@ import argparse
 import re
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
@@ -96,7 +97,9 @@ def count_on_mock_cards(modules: dict[str, Path], targets: list[str], flags: lis
                 folder = exports.export(
                     module, Path(scratch), f"--target={target}", f"--layout-policy={policy}", *flags
                 )
-                [found] = exports.run_batch(target, "count_work.py", "counts.json", [folder])
+                [found] = exports.run_batch(
+                    partial(exports.on_mock_card, target), "count_work.py", "counts.json", [folder]
+                )
             if "faults" in found:
                 raise SystemExit(f"{name} on {target} under {policy}: {found['faults'][0]}")
             counts.append([found["programs"], found["moves"], round(found["dram_bytes"] / 1e6)])

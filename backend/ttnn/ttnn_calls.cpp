@@ -6,6 +6,7 @@
 
 #include "backend/ttnn/python_text.h"
 #include "backend/ttnn/spelling.h"
+#include "compiler/device/attention_widths.h"
 #include "compiler/device/staging.h"
 #include "runtime/core/error.h"
 
@@ -241,12 +242,13 @@ std::string staged_call(Call call, const DeviceCall& in_dram, const Staging& sta
 std::string ttnn_call(const PythonCall& call, const Device& device) {
   if (const DeviceCall whole{device, call.op, call.operands, call.results, call.op.config}; is_staged(whole))
     if (const std::optional<Staging> staging = stage(whole)) return staged_call(call, whole, *staging);
-  if (call.op.is("sdpa") &&
-      !call.op.config) {  // TTNN's own chunks, but not the coarse exponential that comes with them
+  // TTNN's own chunks, but not the coarse exponential that comes with them.
+  if ((call.op.is("sdpa") || call.op.is("sdpa_decode")) && !call.op.config) {
+    const int64_t k_chunk = call.op.is("sdpa") ? kTile : default_decode_chunk(call.operands[1]->dim(2));
     OpCall op = call.op;
     op.config = {
         "Sdpa",
-        {{"grid_x", device.grid.x}, {"grid_y", device.grid.y}, {"q_chunk_size", kTile}, {"k_chunk_size", kTile}}};
+        {{"grid_x", device.grid.x}, {"grid_y", device.grid.y}, {"q_chunk_size", kTile}, {"k_chunk_size", k_chunk}}};
     return ttnn_call({op, call.operands, call.results, call.names, call.site}, device);
   }
   const OpDef& def = *call.op.def;

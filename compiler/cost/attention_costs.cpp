@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/cost/formulas.h"
+#include "compiler/device/attention_widths.h"
 #include "compiler/device/blocks.h"
 
 namespace tessel::costs {
@@ -75,7 +76,7 @@ Cost sdpa(const Machine& machine, const DeviceCall& call) {
 Cost sdpa_decode(const Machine& machine, const DeviceCall& call) {
   const TensorType& keys = call.in(1);
   const int64_t length = keys.dim(2), heads = keys.dim(0) * keys.dim(1), rows = tiles(call.in().dim(2));
-  const int64_t k = tiles(field(call, "k_chunk_size", std::min<int64_t>(length & -length, 512)));
+  const int64_t k = tiles(field(call, "k_chunk_size", default_decode_chunk(length)));
   const int64_t chunks = ceil_div(tiles(length), k), d = tiles(keys.dim(3));
   // Several cores may split a head's keys, and then merge their results in a tree.
   const int64_t sharers = std::max<int64_t>(std::min({grid_cores(call) / heads, chunks, int64_t{16}}), 1);

@@ -84,7 +84,7 @@ Verdict sdpa_decode(const DeviceCall& call) {
     return refuse("Q lies in DRAM, or in one height shard for each batch entry");
   if (call.operand(kDecodeSink) && call.in(kDecodeSink).dtype != DType::BF16) return refuse("the sink is bf16");
   if (kv_heads > 1 && call.in().dtype != DType::BF16) return refuse("grouped heads need a bf16 Q");
-  const int64_t chunk = call.config.fields.integer("k_chunk_size", std::min<int64_t>(keys & -keys, 512));
+  const int64_t chunk = call.config.fields.integer("k_chunk_size", default_decode_chunk(keys));
   if (chunk < kTile || !std::has_single_bit<uint64_t>(chunk) || keys % chunk != 0)
     return refuse("the K chunk is a power of two, at least 32, that divides the keys");
   const int64_t cores = (call.config ? config_grid(call.config) : call.device.grid).cores();
@@ -92,9 +92,8 @@ Verdict sdpa_decode(const DeviceCall& call) {
     return refuse("with Q in shards, the config spans the device's columns");
   if (batch > cores) return refuse("decoding needs a core for each batch entry");
 
-  constexpr int64_t kMaxCoresPerHead = 16;  // the default of a config; there is no limit without one
-  const int64_t sharers = std::clamp<int64_t>(cores / batch / kv_heads, 1, call.config ? kMaxCoresPerHead : cores);
-  if (sharers > 64) return refuse("at most 64 cores share a head");
+  constexpr int64_t kMaxCoresPerHead = 16;
+  const int64_t sharers = std::clamp<int64_t>(cores / batch / kv_heads, 1, kMaxCoresPerHead);
   const int64_t p = tiles(call.in().dim(2)), k = chunk / kTile, d = tiles(call.in().dim(-1));
   if (call.in().dim(-1) != decode_head_width(call.in().dim(-1), call.f32_accumulation()))
     return refuse("a head that exceeds the accumulator is a multiple of it, or its last channels are lost");

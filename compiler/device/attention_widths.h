@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "runtime/core/type.h"
 
 namespace tessel {
@@ -10,5 +12,8 @@ inline int64_t decode_head_width(int64_t width, bool f32_sums) {
   const int64_t accumulator = (f32_sums ? 4 : 8) * kTile;
   return round_up(width, width > accumulator ? accumulator : kTile);
 }
+
+/// The K chunk of a decode call without a config: the largest power of two, up to 512, that divides the keys.
+inline int64_t default_decode_chunk(int64_t keys) { return std::min<int64_t>(keys & -keys, 512); }
 
 }  // namespace tessel

@@ -197,11 +197,11 @@ class Attender {
   /// What a card's matrix engine takes of a number that a kernel has stored.
   float as_factor(float x) const { return truncated(nearest_bf16(x), mantissa_bits_used(op_.card->fidelity, true)); }
 
-  /// Returns their sum. With bf16 sums, the prefill kernel takes 2^x to be straight between whole numbers.
+  /// Returns their sum.
   float round_weights(std::span<float> weights) const {
     float sum = 0;
     for (float& weight : weights) {
-      if (sums_in_bf16_ && op_.q.dim(2) > 1 && weight > 0) {
+      if (coarse_exp_ && weight > 0) {
         const float power = truncated(weight, 0);
         weight = power * (1 + std::log2(weight / power));
       }
@@ -242,6 +242,9 @@ class Attender {
   const Ints& positions_;
   const int64_t keys_ = op_.k.dim(2), depth_ = op_.k.dim(3), width_ = op_.v.dim(3);
   const bool sums_in_bf16_ = op_.card && !op_.card->f32_accumulation;
+  /// Two of a card's kernels take 2^x to be straight between whole numbers: prefill with bf16 sums, and decoding from a
+  /// cache when the heads fit in half a tile.
+  const bool coarse_exp_ = op_.q.dim(2) > 1 ? sums_in_bf16_ : op_.position&& op_.q.dim(1) <= kTile / 2;
   const RowKernels<float>& rows_ = row_kernels<float>();
   const Loop add_ = formula("add").loop(DType::F32);
   const Loop tanh_ = formula("tanh").loop(DType::F32);

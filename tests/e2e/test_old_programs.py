@@ -1,7 +1,7 @@
 """Programs that a release wrote keep working. The files are never written again.
 
 They hold the example encoder, for one sentence of the tokens 0 to 7. `expected.npy` is ONNX Runtime's output.
-`n150-whole-tiles.tsl` is the same model for 32 tokens, and `n150-convnet.tsl` the example convnet with every tensor in DRAM.
+`n150-whole-tiles.tsl` is the same model for 32 tokens, and `n150-convnet.tsl` the example convnet, all in DRAM.
 """
 
 import platform

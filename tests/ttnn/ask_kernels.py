@@ -1,4 +1,4 @@
-"""Runs the calls that judge_calls describes on values, and compares them with the imitation's. It needs real kernels."""
+"""Runs the calls that judge_calls describes on real kernels, and compares their values with the imitation's."""
 
 import subprocess
 import tempfile
