@@ -70,7 +70,9 @@ def tolerance(question: Question) -> float:
         return 0
     if dtypes <= {"f32", "i32", "u32", None} and not call.compute:
         return 1e-3
-    return 0.06 if coarse else 0.03 if not call.compute.endswith("f32") else 0.012
+    # The coarse exponential's error depends on the largest score of each chunk, and the imitation has other chunks.
+    coarse_exp = call.op == "sdpa_decode" and "band_high" in call.attrs and call.operands[0].shape[2] <= 16
+    return 0.06 if coarse else 0.03 if coarse_exp or not call.compute.endswith("f32") else 0.012
 
 
 class KernelAsker(Asker):
