@@ -18,6 +18,8 @@ namespace {
 constexpr double kShareOfL1 = 0.88;
 /// Narrower pieces would mostly hold each other's pixels.
 constexpr int64_t kFewestColumns = 32;
+/// A pool with a longer window is too large because of that window, which no cut shortens.
+constexpr int64_t kLongWindow = 64;
 constexpr double kMostPieces = 4096;
 /// Where no cut is enough, the best one goes on while each halving divides the demand by this.
 constexpr double kGainOfHalving = 1.7;
@@ -70,6 +72,10 @@ class Cutter {
       return join(cut, std::min(count, most));
     }
     if (!is_conv_ && x_.rank() == 4 && kernel(2) > 1 && kernel(3) > 1) return pool_each_axis();
+    if (!is_conv_ && element_count(op_.attrs.ints("kernel")) > kLongWindow) return {};
+    // Only fewer groups bring this share down, and it hides what the other cuts gain.
+    if (const double share = share_of_grouped_limit(op_); share > 1)
+      return join(*std::ranges::find(all, std::optional<int64_t>(1), &Cut::axis), std::ceil(share));
 
     const auto best = std::ranges::min_element(all, {}, [&](const Cut& cut) { return demand(cut, 2); });
     if (best == all.end()) return {};

@@ -18,16 +18,41 @@ Shape with_axis_split(Shape shape, int64_t axis, int64_t outer, int64_t inner) {
   return shape;
 }
 
-/// What each position of the kernel reads along one spatial axis, with `fill` for the pads and `overhang` beyond them.
-Values taps(Value x, const Op& op, int64_t spatial, int64_t kernel, double fill, double overhang) {
-  const int64_t axis = spatial + 2, size = op.result().dim(axis);
-  const int64_t stride = op.attrs.ints("strides")[spatial], dilation = op.attrs.ints("dilations")[spatial];
-  x = pad(x, axis, op.attrs.ints("pads_before")[spatial], op.attrs.ints("pads_after")[spatial], fill);
-  const int64_t reach = (size - 1) * stride + (kernel - 1) * dilation + 1;
-  x = pad(x, axis, 0, std::max<int64_t>(reach - x.dim(axis), 0), overhang);
-  Values slices;
-  for (int64_t k = 0; k < kernel; ++k) slices.push_back(slice(x, axis, k * dilation, size, stride));
-  return slices;
+/// One spatial axis of a window op.
+struct Windows {
+  int64_t axis, count, kernel, stride, dilation;
+
+  Windows(const Op& op, int64_t spatial, int64_t taps)
+      : axis(spatial + 2),
+        count(op.result().dim(axis)),
+        kernel(taps),
+        stride(op.attrs.ints("strides")[spatial]),
+        dilation(op.attrs.ints("dilations")[spatial]) {}
+
+  /// With `fill` for the op's pads, and `overhang` as far as the last window reaches beyond them.
+  Value padded(Value x, const Op& op, double fill, double overhang) const {
+    x = pad(x, axis, op.attrs.ints("pads_before")[axis - 2], op.attrs.ints("pads_after")[axis - 2], fill);
+    const int64_t reach = (count - 1) * stride + (kernel - 1) * dilation + 1;
+    return pad(x, axis, 0, std::max<int64_t>(reach - x.dim(axis), 0), overhang);
+  }
+
+  /// What one position of the kernel reads.
+  Value tap(Value padded, int64_t k) const { return slice(padded, axis, k * dilation, count, stride); }
+};
+
+/// Combines each window of a pool along one axis. A long window is halved again and again, by combining neighbours.
+Value combine_windows(std::string_view name, Value x, const Op& pool, int64_t spatial, double fill, double overhang) {
+  constexpr int64_t kMostTaps = 8;
+  Windows windows(pool, spatial, pool.attrs.ints("kernel")[spatial]);
+  x = windows.padded(x, pool, fill, overhang);
+  Values parts;
+  for (; windows.kernel > kMostTaps; windows.kernel /= 2, windows.dilation *= 2) {
+    if (windows.kernel % 2 == 1) parts.push_back(windows.tap(x, windows.kernel - 1));
+    const int64_t pairs = x.dim(windows.axis) - windows.dilation;
+    x = emit(name, {slice(x, windows.axis, 0, pairs), slice(x, windows.axis, windows.dilation, pairs)});
+  }
+  for (int64_t k = 0; k < windows.kernel; ++k) parts.push_back(windows.tap(x, k));
+  return combine_in_pairs(name, parts);
 }
 
 /// A sum of convolutions with one axis fewer, whose batch holds the positions along that axis.
@@ -40,12 +65,14 @@ Value peel_conv_axis(Op& op) {
   const int64_t batch = op.result().dim(0), depth = op.result().dim(2);
   Shape kernel = weight.shape();
   kernel.erase(kernel.begin() + 2);
+  const Windows windows(op, 0, weight.dim(2));
+  const Value x = windows.padded(op.operand(0), op, 0, 0);
   Value sum;
-  for (int64_t k = 0; Value tap : taps(op.operand(0), op, 0, weight.dim(2), 0, 0)) {
-    tap = swap_axes(tap, 1, 2);
+  for (int64_t k = 0; k < windows.kernel; ++k) {
+    const Value tap = swap_axes(windows.tap(x, k), 1, 2);
     Shape images = without_first(tap.shape());
     images[0] *= batch;
-    const Value part = emit("conv", {reshape(tap, images), reshape(slice(weight, 2, k++, 1), kernel)}, attrs);
+    const Value part = emit("conv", {reshape(tap, images), reshape(slice(weight, 2, k, 1), kernel)}, attrs);
     sum = sum ? sum + part : part;
   }
   return with_bias_and_activation(swap_axes(reshape(sum, with_axis_split(sum.shape(), 0, batch, depth)), 1, 2), op);
@@ -163,8 +190,7 @@ Value counted_pixels(const Op& op, Value like) {
     Shape line(like.rank(), 1);
     line[2 + i] = op.operand(0).dim(2 + i);
     const Value ones = broadcast(scalar_like(like, 1), line);
-    count =
-        count * combine_in_pairs("add", taps(ones, op, i, op.attrs.ints("kernel")[i], op.attrs.flag("count_pads"), 0));
+    count = count * combine_windows("add", ones, op, i, op.attrs.flag("count_pads"), 0);
   }
   return count;
 }
@@ -211,7 +237,7 @@ Value pool_by_slices(const Op& op) {
   if (!is_float(x.dtype())) x = cast(x, DType::F32);
   const double nothing = average ? 0 : -std::numeric_limits<float>::max();
   for (int64_t i = 0; i < std::ssize(kernel); ++i)
-    x = combine_in_pairs(average ? "add" : "maximum", taps(x, op, i, kernel[i], nothing, nothing));
+    x = combine_windows(average ? "add" : "maximum", x, op, i, nothing, nothing);
   return average ? x / counted_pixels(op, x) : cast(x, op.result().dtype());
 }
 

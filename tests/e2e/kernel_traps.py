@@ -126,6 +126,12 @@ def long_rows(g):
     ]
 
 
+@trap
+def long_windows_by_slices(g):
+    x, window = g.floats(1, 3, 401), {"kernel_shape": [77], "strides": [5], "pads": [50, 3], "ceil_mode": 1}
+    return [g.AveragePool(x, **window), g.MaxPool(x, dilations=[2], **window)]
+
+
 @large_trap
 def resnet_stem_at_batch_32(g):
     x = g.Relu(g.conv(g.given(np.zeros((32, 3, 224, 224), np.float32)), 64, 3, 7, 7, pads=[3] * 4, strides=[2, 2]))
@@ -156,6 +162,16 @@ def very_large_windows(g):
 @large_trap
 def pointwise_convolution_of_6144_groups(g):
     return [g.conv(g.floats(1, 6144, 4, 4), 12288, 1, 1, 1, group=6144)]
+
+
+@large_trap
+def long_convolution_of_wide_groups(g):
+    return [g.conv(g.floats(8, 1280, 1499), 1280, 80, 128, group=16, pads=[64, 64])]
+
+
+@large_trap
+def frames_of_audio(g):
+    return [g.AveragePool(g.floats(1, 1, 480_000), kernel_shape=[2048], strides=[1024])]
 
 
 @large_trap
