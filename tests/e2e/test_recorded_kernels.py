@@ -7,7 +7,7 @@ import pytest
 from harness import Program, relative_error
 
 FOLDER = Path(__file__).with_name("recorded")
-NAMES = ["encoder", "decoder", "convnet", "deep_product", "attention"]
+NAMES = ["encoder", "decoder", "convnet", "deep_product", "attention", "decode_step"]
 
 
 def gain(actual, expected):
@@ -20,6 +20,7 @@ def test_the_imitation_errs_as_the_kernels_did(name, sums):
     arrays = dict(np.load(FOLDER / f"{name}-{sums}.npz"))
     expected, computed = arrays.pop("onnx_runtime"), arrays.pop("kernels")
     [imitated] = Program(FOLDER / f"{name}-{sums}.tsl").run(arrays)
+    assert relative_error(computed, expected) < 0.05
     assert 1 / 1.5 <= relative_error(imitated, expected) / relative_error(computed, expected) <= 1.5
     if name == "deep_product":  # one op, whose rounding has a direction
         assert gain(imitated, expected) == pytest.approx(gain(computed, expected), abs=1.5e-3)
