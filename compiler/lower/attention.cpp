@@ -168,17 +168,18 @@ bool kernel_fits(const Attention& a, bool decode, int64_t width, const ComputeCo
   });
 }
 
-std::string_view why_decomposed(const Attention& a) {
+std::string_view why_decomposed(const Attention& a, const Device& device) {
   if (a.softcap != 0) return "TTNN's attention has no softcap";
   if (a.keep) return "TTNN's attention cannot multiply scores by a mask";
   if (a.sink && a.sink.elements() != a.sink.dim(1)) return "TTNN's attention takes only one sink for each head";
   if (a.q.elements() == 0 || a.v.elements() == 0) return "a tensor is empty";
+  if (padding_fills_dram({a.q, a.k, a.v, a.q}, device)) return "the padding of its tiles would fill the card";
   return {};
 }
 
 Value lower_block(Attention a, const ComputeConfig& compute, const Device& device, AttentionRecord& record) {
   a = without_keep(a).value_or(a);
-  record.why = why_decomposed(a);
+  record.why = why_decomposed(a, device);
   const int64_t value_width = a.v.dim(3), widest = std::max(a.q.dim(3), value_width);
   const int64_t padded = decode_head_width(widest, compute.f32_accumulation);
   // Padding a whole cache in each step would cost more than the other kernel does.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/ops/build.h"
+#include "runtime/device/footprint.h"
 
 namespace tessel {
 namespace {
@@ -57,6 +58,18 @@ bool needs_64_bits(const Op& op) {
 }  // namespace
 
 Value pad_to(Value x, int64_t axis, int64_t size, double value) { return pad(x, axis, 0, size - x.dim(axis), value); }
+
+int64_t elements_in_tiles(Value x) {
+  const Extent extent = physical_extent({DType::BF16, x.shape(), {.buffer = Buffer::Dram, .page = Page::Tile}});
+  return extent.height * extent.width;
+}
+
+bool padding_fills_dram(const Values& tensors, const Device& device) {
+  double padding = 0;
+  for (Value x : tensors)
+    if (x) padding += elements_in_tiles(x) - x.elements();
+  return padding * element_bytes(DType::BF16) > 0.5 * device.dram_banks * device.dram_bank_bytes;
+}
 
 std::string_view why_no_device_form(const Op& op) {
   if (op.def->has(OpDef::kStateful)) return op.attrs.flag("on_device") ? "" : "only a KV cache is kept on the device";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/ir.h"
+#include "runtime/device/device.h"
 
 namespace tessel {
 
@@ -20,6 +21,12 @@ inline bool writes_cache(const Op& op) { return is_any(op, {"fill_cache", "updat
 
 /// Pads the end of an axis.
 Value pad_to(Value x, int64_t axis, int64_t size, double value = 0);
+
+/// With the padding of its tiles.
+int64_t elements_in_tiles(Value x);
+
+/// Whether tensors are so thin that the padding of their tiles alone would fill half the card.
+bool padding_fills_dram(const Values& tensors, const Device& device);
 
 /// Why no TTNN call computes an op that the lowering rules have left; empty if one does.
 std::string_view why_no_device_form(const Op& op);

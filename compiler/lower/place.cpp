@@ -9,15 +9,9 @@
 #include "compiler/lower/sites.h"
 #include "compiler/lower/steps.h"
 #include "runtime/core/convert.h"
-#include "runtime/device/footprint.h"
 
 namespace tessel {
 namespace {
-
-int64_t elements_in_tiles(Value x) {
-  const Extent extent = physical_extent({DType::BF16, x.shape(), {.buffer = Buffer::Dram, .page = Page::Tile}});
-  return extent.height * extent.width;
-}
 
 /// Whether tiles would be mostly padding, as for an image with three channels.
 bool wastes_tiles(Value x) { return x.elements() > kTile * kTile && elements_in_tiles(x) > 2 * x.elements(); }
@@ -268,7 +262,7 @@ class Placer {
 void place(Function& function, const Device& device, const Precision& precision, Remarks& remarks) {
   const Block& block = function.body();
   const std::vector<Op*> ops = block.ops();
-  const std::unordered_map<const Op*, Site> sites = choose_sites(block, remarks);
+  const std::unordered_map<const Op*, Site> sites = choose_sites(block, device, remarks);
   Placer placer(block, device, precision);
   Builder builder(function.body());
   for (Op* op : ops) {

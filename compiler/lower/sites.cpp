@@ -31,6 +31,17 @@ bool rearranges_narrow_input(const Op& op) {
   return std::ranges::all_of(users, [&](const Op* user) { return is_piece(user) && rearranges_narrow_input(*user); });
 }
 
+std::string_view why_on_host(const Op& op, const Device& device) {
+  if (const std::string_view why = why_no_device_form(op); !why.empty()) return why;
+  // The others can work in rows, or an export has no host form of them.
+  if (!op.def->has(OpDef::kElementwise) && !is_reduction(op) &&
+      !is_any(op, {"slice", "concat", "pad", "matmul", "softmax", "cumsum"}))
+    return {};
+  Values tensors = op.operands();
+  tensors.push_back(op.result());
+  return padding_fills_dram(tensors, device) ? "the padding of its tiles would fill the card" : "";
+}
+
 void collect_reads(Op& op, const Block& outer, std::vector<std::pair<Op*, size_t>>& reads) {
   for (size_t i = 0; i < op.operands().size(); ++i)
     if (op.operand(i) && &op.operand(i).block() == &outer) reads.emplace_back(&op, i);
@@ -46,7 +57,7 @@ std::vector<std::pair<Op*, size_t>> reads_of(Op& op) {
   return reads;
 }
 
-std::unordered_map<const Op*, Site> choose_sites(const Block& block, Remarks& remarks) {
+std::unordered_map<const Op*, Site> choose_sites(const Block& block, const Device& device, Remarks& remarks) {
   const std::vector<Op*> ops = block.ops();
   std::unordered_map<const Op*, Site> sites;
   for (Op* op : ops) {
@@ -58,7 +69,7 @@ std::unordered_map<const Op*, Site> choose_sites(const Block& block, Remarks& re
       }
     const bool free_on_host = op->weight || (from_host && is_any(*op, {"reshape", "cast"})) ||
                               (early && (is_index_arithmetic(*op) || rearranges_narrow_input(*op)));
-    const std::string_view why = free_on_host ? "" : why_no_device_form(*op);
+    const std::string_view why = free_on_host ? "" : why_on_host(*op, device);
     if (!why.empty()) remarks.push_back(fmt::format("{} runs on the host, because {}", describe(*op), why));
     sites[op] = !free_on_host && why.empty() ? Site::Device : early ? Site::HostBefore : Site::HostBetween;
   }

@@ -175,6 +175,12 @@ def frames_of_audio(g):
 
 
 @large_trap
+def millions_of_one_element_matrices(g):
+    x = g.floats(1, 5_000_000, 1, 1)
+    return [g.Relu(g.Reshape(attend(g, x, x, x), [5000, 1000]))]
+
+
+@large_trap
 def thirty_seconds_of_audio(g):
     x = g.floats(1, 480_000)
     return [g.Slice(x, [7], [480_000], [1]), g.Pad(x, [0, 200, 0, 200], mode="reflect"), g.Expand(x, [3, 480_000])]
