@@ -22,7 +22,7 @@ from generation import generate
 from harness import Program, Tensors, reference, relative_error, shape_flags
 
 TIMES_BF16, TIMES_RUN = 2, 1.5
-PROMPTS = 8  # one prompt's error is too much a matter of luck: it varies threefold
+PROMPTS = 8  # the error of a single prompt is mostly luck
 
 Errors = tuple[float, float, float]
 
