@@ -29,11 +29,11 @@ struct Windows {
         stride(op.attrs.ints("strides")[spatial]),
         dilation(op.attrs.ints("dilations")[spatial]) {}
 
-  /// With `fill` for the op's pads, and `overhang` as far as the last window reaches beyond them.
-  Value padded(Value x, const Op& op, double fill, double overhang) const {
+  /// With `fill` for the op's pads, and as far as the last window reaches beyond them.
+  Value padded(Value x, const Op& op, double fill) const {
     x = pad(x, axis, op.attrs.ints("pads_before")[axis - 2], op.attrs.ints("pads_after")[axis - 2], fill);
     const int64_t reach = (count - 1) * stride + (kernel - 1) * dilation + 1;
-    return pad(x, axis, 0, std::max<int64_t>(reach - x.dim(axis), 0), overhang);
+    return pad(x, axis, 0, std::max<int64_t>(reach - x.dim(axis), 0), fill);
   }
 
   /// What one position of the kernel reads.
@@ -41,10 +41,10 @@ struct Windows {
 };
 
 /// Combines each window of a pool along one axis. A long window is halved again and again, by combining neighbours.
-Value combine_windows(std::string_view name, Value x, const Op& pool, int64_t spatial, double fill, double overhang) {
+Value combine_windows(std::string_view name, Value x, const Op& pool, int64_t spatial, double fill) {
   constexpr int64_t kMostTaps = 8;
   Windows windows(pool, spatial, pool.attrs.ints("kernel")[spatial]);
-  x = windows.padded(x, pool, fill, overhang);
+  x = windows.padded(x, pool, fill);
   Values parts;
   for (; windows.kernel > kMostTaps; windows.kernel /= 2, windows.dilation *= 2) {
     if (windows.kernel % 2 == 1) parts.push_back(windows.tap(x, windows.kernel - 1));
@@ -66,7 +66,7 @@ Value peel_conv_axis(Op& op) {
   Shape kernel = weight.shape();
   kernel.erase(kernel.begin() + 2);
   const Windows windows(op, 0, weight.dim(2));
-  const Value x = windows.padded(op.operand(0), op, 0, 0);
+  const Value x = windows.padded(op.operand(0), op, 0);
   Value sum;
   for (int64_t k = 0; k < windows.kernel; ++k) {
     const Value tap = swap_axes(windows.tap(x, k), 1, 2);
@@ -187,10 +187,21 @@ bool device_has_pool(const Op& op) {
 Value counted_pixels(const Op& op, Value like) {
   Value count = scalar_like(like, 1);
   for (int64_t i = 0; i < like.rank() - 2; ++i) {
+    const Windows windows(op, i, op.attrs.ints("kernel")[i]);
+    const int64_t before = op.attrs.ints("pads_before")[i], size = op.operand(0).dim(2 + i);
+    const bool with_pads = op.attrs.flag("count_pads");
+    const int64_t first = with_pads ? 0 : before,
+                  end = before + size + (with_pads ? op.attrs.ints("pads_after")[i] : 0);
+    std::vector<double> counts;
+    for (int64_t start = 0; std::ssize(counts) < windows.count; start += windows.stride) {
+      const auto taps_before = [&](int64_t at) {
+        return std::min(ceil_div(std::max<int64_t>(at - start, 0), windows.dilation), windows.kernel);
+      };
+      counts.push_back(taps_before(end) - taps_before(first));
+    }
     Shape line(like.rank(), 1);
-    line[2 + i] = op.operand(0).dim(2 + i);
-    const Value ones = broadcast(scalar_like(like, 1), line);
-    count = count * combine_windows("add", ones, op, i, op.attrs.flag("count_pads"), 0);
+    line[2 + i] = windows.count;
+    count = count * Builder::of(like).constant(Tensor::from_reals(like.dtype(), line, counts));
   }
   return count;
 }
@@ -236,8 +247,7 @@ Value pool_by_slices(const Op& op) {
   const bool average = op.is("avg_pool");
   if (!is_float(x.dtype())) x = cast(x, DType::F32);
   const double nothing = average ? 0 : -std::numeric_limits<float>::max();
-  for (int64_t i = 0; i < std::ssize(kernel); ++i)
-    x = combine_windows(average ? "add" : "maximum", x, op, i, nothing, nothing);
+  for (int64_t i = 0; i < std::ssize(kernel); ++i) x = combine_windows(average ? "add" : "maximum", x, op, i, nothing);
   return average ? x / counted_pixels(op, x) : cast(x, op.result().dtype());
 }
 
