@@ -57,7 +57,7 @@ void add_model(CLI::App& app, ModelArgs& args) {
       ->option_text("N");
   add_choice(app, "--weights", args.weights, {"bf16", "bfp8", "bfp4"},
              "The dtype of weights; cpu takes bf16, and by default keeps the model's");
-  add_choice(app, "--activations", args.activations, {"bf16", "bfp8"}, "The dtype of activations on the device");
+  add_choice(app, "--activations", args.activations, {"f32", "bf16", "bfp8"}, "The dtype of activations on the device");
   add_choice(app, "--fidelity", args.fidelity, {"lofi", "hifi2", "hifi3", "hifi4"}, "The math fidelity of products");
   add_choice(app, "--sums", args.sums, {"f32", "bf16"}, "The dtype in which the device adds up products");
 }

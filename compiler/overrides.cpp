@@ -91,12 +91,15 @@ Override read_override(const std::string& pattern, const Json& fields) {
     } else if (name == "config") {
       read_config(value, entry.pins);
     } else if (name == "dtype") {
-      entry.pins.dtype = one_of(value, name, {DType::BF16, DType::BFP8});
+      entry.pins.dtype = one_of(value, name, {DType::F32, DType::BF16, DType::BFP8});
+    } else if (name == "on") {
+      require(value == "host", R"("on" must be "host")");
+      entry.pins.on_host = true;
     } else if (name == "weights") {
       entry.pins.weights = one_of(value, name, {DType::BF16, DType::BFP8, DType::BFP4});
     } else {
-      require(name == "fidelity", "there is no pin {}; the pins are op, memory, config, dtype, weights and fidelity",
-              quote(name));
+      require(name == "fidelity",
+              "there is no pin {}; the pins are op, on, memory, config, dtype, weights and fidelity", quote(name));
       entry.pins.fidelity = one_of(value, name, {LoFi, HiFi2, HiFi3, HiFi4});
     }
   }
@@ -115,6 +118,7 @@ void Pins::merge(const Pins& later) {
   auto take = [&](auto... members) { ((this->*members = later.*members ? later.*members : this->*members), ...); };
   take(&Pins::buffer, &Pins::sharding, &Pins::grid, &Pins::cores, &Pins::shard, &Pins::dtype, &Pins::weights,
        &Pins::fidelity);
+  on_host |= later.on_host;
   if (later.config) config.kind = later.config.kind;
   for (const Attribute& field : later.config.fields) config.fields.set(field);
 }

@@ -16,6 +16,7 @@ struct Pins {
   ProgramConfig config;  // its kind may be left open
   std::optional<DType> dtype, weights;
   std::optional<Fidelity> fidelity;
+  bool on_host = false;
 
   bool pins_config() const { return config || !config.fields.empty(); }
   bool pins_memory() const { return buffer || sharding || grid || cores || shard; }

@@ -52,6 +52,7 @@ constexpr Spelling kCalls[] = {
     {"pad",              "np.pad({0}, {widths}, constant_values={value=0})"},
     {"iota",             "np.arange({size})"},
     {"gather",           "np.take({0}, {1}, {axis})"},
+    {"checked_index",    "checked_index({0}, {1})"},
     {"gather_elements",  "{0}[along({1}, {axis})]"},
     {"gather_nd",        "{0}[coordinates({1}, {batch_dims=0})]"},
     {"scatter_elements", "scatter({0}, along({1}, {axis}), {2}, reduction={reduction})"},
@@ -68,6 +69,10 @@ constexpr Spelling kCalls[] = {
     {"topk",             "topk({0}, {k}, {axis}, largest=bool({largest=1}))"},
     {"softmax",          "unary(\"softmax\", {0}, dim={axis})"},
     {"matmul",           "wide({0}) @ wide({1}).swapaxes(-1, -2 if {transpose_b?} else -1)"},
+    {"linear",           "linear({0}, {1}, bias={2})"},
+    {"conv2d",           "conv2d({0}, {1}, {2}, {window}, groups={groups=1})"},
+    {"max_pool2d",       "max_pool2d({0}, {kernel}, {window})"},
+    {"avg_pool2d",       "avg_pool2d({0}, {kernel}, {window})"},
 };
 
 using Call = const PythonCall&;
@@ -77,12 +82,12 @@ constexpr Field kFields[] = {
     {"arithmetic", [](Call call) { return call.in().dtype == DType::Bool ? python::string_literal("int8") : "None"; }},
     {"dtype",      [](Call call) { return python::numpy_dtype(call.out().dtype); }},
     {"widths",     pad_widths},
+    {"window",     [](Call call) { return expand("Window({image}, {strides}, {dilations}, {pads_before}, {pads_after})", call, {}); }},
 };
 // clang-format on
 
 std::string expression(Call call) {
   const OpDef& def = *call.op.def;
-  require(!call.op.attrs.has("activation"), "only `tessel run` has this op with an activation on the host");
   if (const std::string_view pattern = find_pattern(kCalls, def.name); !pattern.empty())
     return expand(pattern, call, kFields);
   // PyTorch has the other functions of one float under our names.
@@ -94,11 +99,18 @@ std::string expression(Call call) {
   fail("this op is left to the host, where only `tessel run` has it; `tessel compile --remarks` says why");
 }
 
+std::string activated(std::string_view value, std::string_view activation) {
+  if (activation == "gelu_tanh") return fmt::format(R"(unary("gelu", {}, approximate="tanh"))", value);
+  return fmt::format("unary({}, {})", python::string_literal(activation), value);
+}
+
 }  // namespace
 
 std::string numpy_call(const PythonCall& call) {
   if (call.results.size() != 1) return expression(call);
-  return fmt::format("cast({}, {}{})", expression(call), python::numpy_dtype(call.out().dtype),
+  std::string value = expression(call);
+  if (call.op.attrs.has("activation")) value = activated(value, call.op.attrs.text("activation"));
+  return fmt::format("cast({}, {}{})", value, python::numpy_dtype(call.out().dtype),
                      call.op.attrs.integer("saturate", 1) == 0 ? ", saturate=False" : "");
 }
 

@@ -162,8 +162,12 @@ Verdict dram_sharded(const DeviceCall& call, const Product& product, const Block
 
 Verdict matmul(const DeviceCall& call) {
   const TensorType &a = call.in(0), &b = call.in(1);
-  if (!all_tensors(call, [](const TensorType& type) { return type.dtype == DType::BF16 || is_block_float(type); }))
-    return refuse("products take bf16 and block floats");
+  if (!all_tensors(call, [](const TensorType& type) { return is_float(type.dtype); }))
+    return refuse("products take floats");
+  const bool has_f32 = !all_tensors(call, [](const TensorType& type) { return type.dtype != DType::F32; });
+  if (has_f32 && (a.dtype != DType::F32 || call.out().dtype != DType::F32 || !call.f32_accumulation() ||
+                  call.op.attrs.has("activation")))
+    return refuse("a product with f32 in it reads, sums and gives f32, and fuses no activation");
   const Product product = Product::of(call);
   if (product.batched_b && !std::equal(a.shape.begin(), a.shape.end() - 2, b.shape.begin(), b.shape.end() - 2))
     return refuse("B is unbatched or has A's batch axes");

@@ -36,13 +36,31 @@ std::set<Op*> meant_by(const Override& entry, const Function& function) {
   return meant;
 }
 
+/// An op that lowering has sent to the host, or made f32, counts as pinned.
+size_t count_lowered_pins(const Override& entry, const Function& function) {
+  const Pins& pins = entry.pins;
+  if (!pins.on_host && pins.dtype != DType::F32) return 0;
+  require(!pins.on_host || pins == Pins{.on_host = true},
+          "the override of {} pins more than \"on\", but the host has no such choices", quote(entry.pattern));
+  size_t count = 0;
+  for (const Op* op : function.all_ops()) {
+    if (!entry.matches(*op)) continue;
+    const bool is_narrow = op->compute && (pins.on_host || op->result().dtype() != DType::F32);
+    require(!is_narrow, "{} cannot be pinned so once it is lowered; start from an earlier dump", describe(*op));
+    count += pins == Pins{.dtype = pins.dtype, .on_host = pins.on_host};
+  }
+  return count;
+}
+
 /// Lowering has seen to the dtypes that it can change.
 void apply_precision(Op& op, const Pins& pins, const Device& device, Remarks& remarks) {
   const bool needs_bf16 = op.is("conv2d") && op.operand(0).dim(-1) % kBlockFloatGroup != 0;
-  if (pins.dtype && needs_bf16 && *pins.dtype != op.result().dtype())
+  const bool differs = pins.dtype && *pins.dtype != DType::F32 && *pins.dtype != op.result().dtype();
+  if (differs && needs_bf16)
     remarks.push_back(describe(op) + " gives bf16, as block floats need a multiple of 16 channels in its image");
-  if (pins.dtype && !needs_bf16 && *pins.dtype != op.result().dtype())
-    fail("its result is {}; a dtype can be pinned only on a layer with weights, before lowering", op.result().dtype());
+  if (differs && !needs_bf16)
+    fail("its result is {}; that dtype can be pinned only on a layer with weights, before lowering",
+         op.result().dtype());
   if (pins.weights) {
     const bool weighted = op.is("linear") && op.operand(1).weight();
     const bool holds = weighted ? op.operand(1).dtype() == *pins.weights
@@ -158,7 +176,7 @@ void apply_overrides(const Module& module, Candidates& candidates, Remarks& rema
     for (const Function& function : module.entries) {
       const std::set<Op*> ops = meant_by(entry, function);
       for (const Op* op : ops) all[op].merge(entry.pins);
-      count += ops.size();
+      count += ops.size() + count_lowered_pins(entry, function);
     }
     require(count > 0,
             "the override of {} matches no {} on the device; `tessel inspect --json` lists the nodes behind each op",

@@ -35,16 +35,16 @@ constexpr int kMaxDepth = 16;
 constexpr double kShareOfL1 = 0.9;
 
 /// An additive mask as TTNN can take it. Constant branches are done apart, so that they cost nothing at run time.
-Value compress(Value mask, int depth = kMaxDepth) {
+Value compress(Value mask, DType dtype, int depth = kMaxDepth) {
   if (const Op* choice = mask.defined_by("where"); choice && depth > 0)
-    return where(choice->operand(0), compress(choice->operand(1), depth - 1), compress(choice->operand(2), depth - 1));
+    return where(choice->operand(0), compress(choice->operand(1), dtype, depth - 1),
+                 compress(choice->operand(2), dtype, depth - 1));
   if (const Op* view = mask.defined_by("reshape"); view && depth > 0)
-    return reshape(compress(view->operand(0), depth - 1), mask.shape());
+    return reshape(compress(view->operand(0), dtype, depth - 1), mask.shape());
   mask = cast(mask, DType::F32);
   const Value squeezed = maximum(mask, mask * kSqueeze + kKnee);
   const Value infinite = emit("less", {squeezed, scalar_like(mask, kGuard)});
-  return cast(where(infinite, scalar_like(mask, kFloor), maximum(squeezed, scalar_like(mask, kLowestFinite))),
-              DType::BF16);
+  return cast(where(infinite, scalar_like(mask, kFloor), maximum(squeezed, scalar_like(mask, kLowestFinite))), dtype);
 }
 
 /// A bound on the size of a value's elements; infinite if none is known.
@@ -97,12 +97,12 @@ bool kernel_has_position(const Attention& a, bool decodes) {
                  : a.k.defined_by("fill_cache") && a.position.elements() == 1 && a.queries() % kTile == 0;
 }
 
-/// Leaves one bf16 `bias` as the only mask.
-void merge_masks(Attention& a) {
+/// Leaves one `bias` of that dtype as the only mask.
+void merge_masks(Attention& a, DType dtype) {
   const bool rows_may_die = !band_keeps_a_key_in_each_row(a) || (a.bias && std::isinf(magnitude(a.bias)));
   if (a.zero_dead_rows && rows_may_die && !a.sink)
     a.sink = reshape(Builder::of(a.q).scalar(DType::BF16, kGuard), {1, 1, 1, 1});
-  if (const Value mask = a.build_mask()) a.bias = compress(mask);
+  if (const Value mask = a.build_mask()) a.bias = compress(mask, dtype);
   a.outside = a.position = {};
   a.band_low = a.band_high = std::nullopt;
 }
@@ -173,13 +173,16 @@ std::string_view why_decomposed(const Attention& a, const Device& device) {
   if (a.keep) return "TTNN's attention cannot multiply scores by a mask";
   if (a.sink && a.sink.elements() != a.sink.dim(1)) return "TTNN's attention takes only one sink for each head";
   if (a.q.elements() == 0 || a.v.elements() == 0) return "a tensor is empty";
-  if (padding_fills_dram({a.q, a.k, a.v, a.q}, device)) return "the padding of its tiles would fill the card";
+  const bool has_few_scores = a.q.dim(0) * a.q.dim(1) * a.queries() * a.keys() < elements_in_tiles(a.q);
+  if (has_few_scores && padding_fills_dram({a.q, a.k, a.v, a.q}, device))
+    return "the padding of its tiles would fill the card";
   return {};
 }
 
-Value lower_block(Attention a, const ComputeConfig& compute, const Device& device, AttentionRecord& record) {
+Value lower_block(Attention a, bool exact, const ComputeConfig& compute, const Device& device,
+                  AttentionRecord& record) {
   a = without_keep(a).value_or(a);
-  record.why = why_decomposed(a, device);
+  record.why = exact ? "TTNN's attention works only in bf16" : why_decomposed(a, device);
   const int64_t value_width = a.v.dim(3), widest = std::max(a.q.dim(3), value_width);
   const int64_t padded = decode_head_width(widest, compute.f32_accumulation);
   // Padding a whole cache in each step would cost more than the other kernel does.
@@ -189,7 +192,7 @@ Value lower_block(Attention a, const ComputeConfig& compute, const Device& devic
   if (record.why.empty() && !decode && !kernel_fits(a, false, width, compute, device))
     record.why = "its heads are too wide for TTNN's attention to hold in L1";
   if (!record.why.empty() || a.bias || !((!decode && kernel_has_band(a, compute)) || kernel_has_position(a, decode)))
-    merge_masks(a);
+    merge_masks(a, exact ? DType::F32 : DType::BF16);
   a.zero_dead_rows = false;
   if (!record.why.empty()) {
     record.lowered_as = "decomposed";
@@ -221,14 +224,15 @@ std::string inputs_behind(Value root, const Function& function) {
 
 }  // namespace
 
-void lower_attention(Function& function, const ComputeConfig& compute, const Device& device, Remarks& remarks) {
+void lower_attention(Function& function, const std::unordered_set<const Op*>& exact, const ComputeConfig& compute,
+                     const Device& device, Remarks& remarks) {
   auto record = function.attention.begin();
   for (Op* op : function.all_ops()) {
     if (!op->is("sdpa")) continue;
     const Builder builder(*op);
     Attention block = Attention::of(*op);
     trim_band(block);
-    op->result().replace_uses_with(lower_block(block, compute, device, *record));
+    op->result().replace_uses_with(lower_block(block, exact.contains(op), compute, device, *record));
     op->erase();
 
     block.outside = {};

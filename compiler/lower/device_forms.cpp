@@ -1,7 +1,6 @@
 #include "compiler/lower/device_forms.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "compiler/ops/build.h"
 #include "runtime/device/footprint.h"
@@ -10,11 +9,6 @@ namespace tessel {
 namespace {
 
 constexpr int64_t kMaxDeviceRank = 8;
-
-bool is_layer(const Op& op) {
-  return is_any(op, {"matmul", "linear", "softmax", "layer_norm", "rms_norm", "rotary", "split_heads", "concat_heads",
-                     "sdpa", "sdpa_decode", "conv2d", "max_pool2d", "avg_pool2d"});
-}
 
 bool takes_integers(const Op& op) {
   if (!op.def->has(OpDef::kElementwise)) return !is_layer(op) && !op.is("reduce_mean");
@@ -27,32 +21,6 @@ bool depends_on_integer_width(const Op& op) {
   if (!is_integer(from) || !is_integer(to) || to == DType::I32 || to == DType::I64) return false;
   if (op.is("cast")) return is_signed(from) || element_bytes(from) >= element_bytes(to);
   return is_any(op, {"add", "sub", "mul", "neg", "abs", "bit_not", "shift_left", "reduce_sum", "cumsum"});
-}
-
-double largest_magnitude(const Weight& weight) {
-  double largest = 0;
-  for (const double value : read_weight(weight).reals()) largest = std::max(largest, std::abs(value));
-  return largest;
-}
-
-/// Whether a 64-bit integer comes from a constant beyond i32, or from the large factors and shifts of a hash.
-bool may_exceed_i32(Value value, int depth = 6) {
-  constexpr double kLargeFactor = 1 << 16;
-  const Op* op = value && is_integer(value.dtype()) && element_bytes(value.dtype()) == 8 ? value.op() : nullptr;
-  if (!op || depth == 0) return false;
-  if (op->weight) return largest_magnitude(op->weight) > INT32_MAX;
-  const auto is_large = [](Value x) { return x.weight() && largest_magnitude(x.weight()) >= kLargeFactor; };
-  if (op->is("shift_left") || (op->is("mul") && std::ranges::any_of(op->operands(), is_large))) return true;
-  if (is_any(*op, {"mod", "fmod"})) return may_exceed_i32(op->operand(1), depth - 1);
-  // The bounds of a clamp are often the limits of the type, which saturate harmlessly.
-  const bool clamps = is_any(*op, {"minimum", "maximum"});
-  return std::ranges::any_of(op->operands(),
-                             [&](Value x) { return !(clamps && x.weight()) && may_exceed_i32(x, depth - 1); });
-}
-
-bool needs_64_bits(const Op& op) {
-  const auto computed_wide = [](Value x) { return x && !x.weight() && may_exceed_i32(x); };
-  return std::ranges::any_of(op.operands(), computed_wide) || std::ranges::any_of(op.results(), computed_wide);
 }
 
 }  // namespace
@@ -73,9 +41,11 @@ bool padding_fills_dram(const Values& tensors, const Device& device) {
 
 std::string_view why_no_device_form(const Op& op) {
   if (op.def->has(OpDef::kStateful)) return op.attrs.flag("on_device") ? "" : "only a KV cache is kept on the device";
+  if (op.is("checked_index")) return "the device would not notice an index out of range";
   const bool elementwise =
       op.def->has(OpDef::kElementwise) && (!op.def->ttnn.empty() || is_any(op, {"cast", "gelu_tanh"}));
-  if (!elementwise && !moves_data(op) && !is_reduction(op) && !is_gather(op) && !is_layer(op) && !writes_cache(op) &&
+  const bool layer = is_layer(op) && !is_any(op, {"conv", "conv_transpose", "max_pool", "avg_pool"});
+  if (!elementwise && !moves_data(op) && !is_reduction(op) && !is_gather(op) && !layer && !writes_cache(op) &&
       !is_any(op, {"cumsum", "argmax", "embedding"}))
     return "TTNN has no such op";
   for (const Values* values : {&op.operands(), &op.results()})
@@ -84,7 +54,7 @@ std::string_view why_no_device_form(const Op& op) {
       if (value && value.rank() > kMaxDeviceRank) return "a tensor has more than 8 axes";
     }
   if (!is_float(op.operand(0).dtype()) && !takes_integers(op)) return "TTNN has it only for floats";
-  if (depends_on_integer_width(op) || needs_64_bits(op)) return "the device has no integers of that width";
+  if (depends_on_integer_width(op)) return "the device has no integers of that width";
   return {};
 }
 

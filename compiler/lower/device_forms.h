@@ -17,6 +17,16 @@ inline bool moves_data(const Op& op) {
 inline bool is_reduction(const Op& op) { return is_any(op, {"reduce_sum", "reduce_mean", "reduce_max", "reduce_min"}); }
 inline bool is_gather(const Op& op) { return is_any(op, {"gather", "gather_elements"}); }
 
+inline bool is_pool(const Op& op) { return is_any(op, {"max_pool", "avg_pool", "max_pool2d", "avg_pool2d"}); }
+inline bool multiplies(const Op& op) {
+  return is_any(op, {"matmul", "linear", "conv", "conv_transpose", "conv2d", "sdpa", "sdpa_decode"});
+}
+/// The ops that the device does in bf16 or narrower.
+inline bool is_layer(const Op& op) {
+  return multiplies(op) || is_pool(op) ||
+         is_any(op, {"softmax", "layer_norm", "rms_norm", "rotary", "split_heads", "concat_heads"});
+}
+
 inline bool writes_cache(const Op& op) { return is_any(op, {"fill_cache", "update_cache"}); }
 
 /// Pads the end of an axis.

@@ -114,8 +114,8 @@ Value fit_norm(Op& op) {
 
 Value fit_rotary(Op& op) {
   const Value x = op.operand(0), cos = op.operand(1), sin = op.operand(2);
-  const int64_t width = x.dim(-1), half = width / 2;
-  if (x.rank() == 4 && cos.shape() == sin.shape() && (width == kTile || half % kTile == 0)) {
+  const int64_t width = x.dim(-1);
+  if (x.rank() == 4 && cos.shape() == sin.shape() && (width == kTile || width / 2 % kTile == 0)) {
     const int64_t batch = x.dim(0), heads = x.dim(1), length = x.dim(2);
     const Shape given = padded_to_rank(cos.shape(), 4), table{1, 1, given[0] * length, width};
     if (given == Shape{1, 1, length, width}) return rebuilt(op, {x, reshape(cos, table), reshape(sin, table)});
@@ -126,25 +126,10 @@ Value fit_rotary(Op& op) {
       return swap_axes(reshape(rotated, {heads, batch, length, width}), 0, 1);
     }
   }
-  // The sign goes into the table, which all layers share.
-  std::vector<double> signs(width, 1);
-  std::fill_n(signs.begin(), half, -1);
-  const Value signed_sin = sin * Builder::of(x).constant(Tensor::from_reals(sin.dtype(), {width}, signs));
-  return x * cos + concat({slice(x, -1, half, half), slice(x, -1, 0, half)}, -1) * signed_sin;
+  return rotary_by_halves(op);
 }
 
-Value split_narrow_heads(Op& op) {
-  if (op.result().dim(3) % kTile == 0) return {};
-  const Value x = op.operand(0);
-  Values parts;
-  for (int64_t start = 0; Value result : op.results()) {
-    const int64_t heads = result.dim(1), width = result.dim(3);
-    parts.push_back(swap_axes(reshape(slice(x, 2, start, heads * width), {x.dim(0), x.dim(1), heads, width}), 1, 2));
-    start += heads * width;
-  }
-  for (const size_t i : {1, 2}) op.result(i).replace_uses_with(parts[i]);
-  return parts[0];
-}
+Value split_narrow_heads(Op& op) { return op.result().dim(3) % kTile == 0 ? Value() : split_heads_by_slices(op); }
 
 Value concat_narrow_heads(Op& op) {
   const Value x = op.operand(0);
@@ -160,6 +145,28 @@ Value expand_attention_operands(Op& op) {
 }
 
 }  // namespace
+
+Value rotary_by_halves(const Op& op) {
+  const Value x = op.operand(0), cos = op.operand(1), sin = op.operand(2);
+  const int64_t width = x.dim(-1), half = width / 2;
+  // The sign goes into the table, which all layers share.
+  std::vector<double> signs(width, 1);
+  std::fill_n(signs.begin(), half, -1);
+  const Value signed_sin = sin * Builder::of(x).constant(Tensor::from_reals(sin.dtype(), {width}, signs));
+  return x * cos + concat({slice(x, -1, half, half), slice(x, -1, 0, half)}, -1) * signed_sin;
+}
+
+Value split_heads_by_slices(const Op& op) {
+  const Value x = op.operand(0);
+  Values parts;
+  for (int64_t start = 0; Value result : op.results()) {
+    const int64_t heads = result.dim(1), width = result.dim(3);
+    parts.push_back(swap_axes(reshape(slice(x, 2, start, heads * width), {x.dim(0), x.dim(1), heads, width}), 1, 2));
+    start += heads * width;
+  }
+  for (const size_t i : {1, 2}) op.result(i).replace_uses_with(parts[i]);
+  return parts[0];
+}
 
 Rules formula_rules() {
   return {

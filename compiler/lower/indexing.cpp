@@ -4,6 +4,7 @@
 
 #include "compiler/ir/constants.h"
 #include "compiler/lower/device_forms.h"
+#include "compiler/lower/exactness.h"
 #include "compiler/lower/steps.h"
 #include "compiler/ops/build.h"
 
@@ -25,7 +26,7 @@ Value positions(Value near, int64_t size, int64_t axis, int64_t rank) {
   return reshape(iota(near, size), shape);
 }
 
-Value from_the_start(Value indices, Value sizes) { return emit("mod", {cast(indices, DType::I64), sizes}); }
+Value from_the_start(Value indices, Value sizes) { return emit("checked_index", {cast(indices, DType::I64), sizes}); }
 
 /// The rows of `x` that tuples of indices name, with the `batch` leading axes and the indexed ones merged.
 Value row_numbers(Value x, Value tuples, int64_t batch) {
@@ -153,11 +154,14 @@ Value topk_by_searches(Op& op) {
 }
 
 /// `embedding` copies whole rows, but only of bf16; `gather_elements` needs an index for every element.
-Value device_gather(const Op& op, bool bf16) {
+Value device_gather(const Op& op, bool bf16, bool known_in_range) {
   const Value x = op.operand(0);
   Value indices = op.operand(1);
   const int64_t axis = op.attrs.integer("axis"), size = x.dim(axis), count = indices.elements();
   const int64_t outer = count_of(x.shape(), 0, axis), inner = count_of(x.shape(), axis + 1, x.rank());
+  // Once they are known to be in range, the device can repeat them.
+  if ((inner == 1 ? outer > 1 : !bf16) && !known_in_range)
+    indices = from_the_start(indices, Builder::of(x).scalar(DType::I64, size));
   if (inner == 1)
     return emit("gather_elements", {reshape(x, {outer, size}), broadcast(reshape(indices, {1, count}), {outer, count})},
                 {{"axis", 1}});
@@ -175,13 +179,30 @@ Value device_gather(const Op& op, bool bf16) {
 
 }  // namespace
 
-void select_embeddings(Function& function) {
-  const std::unordered_set<Value> exact = find_exact_floats(function.body());
-  for (Op* op : function.body().ops()) {
-    if (!op->is("gather") || !why_no_device_form(*op).empty()) continue;
+void select_embeddings(Function& function, const Precision& precision) {
+  const Ranges ranges(function.body());
+  const Exactness exactness = find_exactness(function.body(), ranges, precision);
+  // Replacing a result would hide it from the analyses, so each gather is judged before the first is replaced.
+  std::vector<std::tuple<Op*, bool, bool>> gathers;
+  for (Op* op : function.body().ops())
+    if (op->is("gather") && why_no_device_form(*op).empty() && !exactness.on_host.contains(op))
+      gathers.emplace_back(op, is_float(op->result().dtype()) && !exactness.floats.contains(op->result()),
+                           ranges.indexes(op->operand(1), op->operand(0).dim(op->attrs.integer("axis"))));
+  for (const auto& [op, bf16, known_in_range] : gathers) {
     const Builder builder(*op);
-    const bool bf16 = is_float(op->result().dtype()) && !exact.contains(op->result());
-    op->result().replace_uses_with(reshape(device_gather(*op, bf16), op->result().shape()));
+    op->result().replace_uses_with(reshape(device_gather(*op, bf16, known_in_range), op->result().shape()));
+  }
+}
+
+void drop_needless_checks(Function& function) {
+  const Ranges ranges(function.body());
+  std::vector<Op*> checks = function.body().ops();
+  std::erase_if(checks, [&](const Op* op) {
+    return !op->is("checked_index") || !ranges.indexes(op->operand(0), std::llround(ranges.of(op->operand(1)).low));
+  });
+  for (Op* op : checks) {
+    const Builder builder(*op);
+    op->result().replace_uses_with(emit("mod", op->operands()));
   }
 }
 

@@ -39,14 +39,18 @@ void lower_for_device(Function& function, const Device& device, const Precision&
   for (const Rules& group : {window_rules(), stem_rules(), window_piece_rules(device), gather_rules(), formula_rules()})
     rules.insert(rules.end(), group.begin(), group.end());
 
-  lower_attention(function, precision.attention, device, remarks);
+  take_off_offsets(function);
+  const std::unordered_set<const Op*> exact_attention = spell_out_layers(function, precision);
+  lower_attention(function, exact_attention, precision.attention, device, remarks);
+  if (!exact_attention.empty()) spell_out_layers(function, precision);  // for their softmaxes
   rewrite(function, rules);
   make_channels_last(function);
   simplify_function(function);
   // Simplifying drops some of what TTNN needs spelled out, such as broadcasts.
   rules.insert(rules.begin(), {"fold-constant", Rule::kAnyOp, fold_constant});
   rewrite(function, rules);
-  select_embeddings(function);
+  select_embeddings(function, precision);
+  drop_needless_checks(function);
   std::ranges::copy(long_row_rules(device), std::back_inserter(rules));
   rewrite(function, rules);
   place(function, device, precision, remarks);

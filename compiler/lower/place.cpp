@@ -43,10 +43,12 @@ double saturated(double value, DType dtype) {
 
 class Placer {
  public:
-  Placer(const Block& block, const Device& device, const Precision& precision)
+  Placer(const Block& block, const Ranges& ranges, const Exactness& exactness, const Device& device,
+         const Precision& precision)
       : device_(device),
         precision_(precision),
-        exact_(find_exact_floats(block)),
+        ranges_(ranges),
+        exact_(exactness.floats),
         compounding_(find_compounding_layers(block)) {}
 
   void on_device(const Op& op) {
@@ -64,7 +66,7 @@ class Placer {
   bool changes_only_dtype(const Op& op) {
     if (!op.is("cast")) return false;
     const DType from = op.operand(0).dtype(), to = op.result().dtype();
-    const bool keeps_values = is_float(to) || (!is_float(from) && why_no_device_form(op).empty());
+    const bool keeps_values = is_float(to) || (!is_float(from) && ranges_.fits(op.operand(0), to));
     if (keeps_values) copies_.define_as(op.result(), op.operand(0));
     return keeps_values;
   }
@@ -83,6 +85,10 @@ class Placer {
     if (floats) return exact ? DType::F32 : DType::BF16;
     if (integers) return DType::I32;
     return computed && computed.dtype() != DType::BFP8 ? computed.dtype() : DType::BF16;
+  }
+
+  DType dtype_of(const Op& op, std::span<const Value> operands) const {
+    return exact_.contains(op.result()) ? DType::F32 : common_dtype(operands);
   }
 
   bool is_bfp8(Value x) const { return copies_.computed(x) && copies_.computed(x).dtype() == DType::BFP8; }
@@ -132,13 +138,18 @@ class Placer {
     }
   }
 
-  /// Positions and page numbers, which are checked on their way from the host: TTNN would write wherever they say.
-  Value places(Value x, int64_t count) { return x ? copies_.as_indices(x, count, Page::RowMajor, DType::I32) : x; }
+  /// The device would not notice one out of range, so all that may be are checked on their way from the host.
+  Value indices(Value x, int64_t size, Page page, DType dtype = DType::U32) {
+    return copies_.as_indices(ranges_.indexes(x, size) ? x : copies_.on_host(x), size, page, dtype);
+  }
+
+  /// Positions and page numbers.
+  Value places(Value x, int64_t count) { return x ? indices(x, count, Page::RowMajor, DType::I32) : x; }
 
   Op& elementwise(const Op& op) {
     OpCall call = call_of(op);
     Values operands = op.operands();
-    const DType dtype = common_dtype(std::span(operands).subspan(op.is("where") ? 1 : 0));
+    const DType dtype = dtype_of(op, std::span(operands).subspan(op.is("where") ? 1 : 0));
     if (operands.size() == 2 && operands[0].shape() == op.result().shape())
       if (const std::optional<double> number = scalar_value(operands[1]); number && std::isfinite(*number)) {
         const double value = saturated(*number, dtype == DType::I32 ? dtype : DType::F32);
@@ -159,7 +170,7 @@ class Placer {
     OpCall call = call_of(op);
     Values operands = op.operands();
     const bool keeps_blocks = op.is("reshape") && is_bfp8(operands[0]) && keeps_tiles(operands[0], op.result());
-    const DType dtype = keeps_blocks ? DType::BFP8 : common_dtype(operands);
+    const DType dtype = keeps_blocks ? DType::BFP8 : dtype_of(op, operands);
     Page page = is_any(op, {"reshape", "transpose"}) ? page_of(operands[0], op.result()) : Page::Tile;
     if (op.is("broadcast") && copies_.computed(operands[0]) && wastes_tiles(op.result()))
       page = copies_.computed(operands[0]).layout().page;
@@ -182,6 +193,9 @@ class Placer {
       return emit_on_device(call_of(op, compute), operands, operands[0].dtype());
     };
     if (is_any(op, {"linear", "conv2d"})) return weighted(op);
+    if (op.is("matmul") && exact_.contains(op.result()))
+      return build({copies_.on_device(x, DType::F32), copies_.on_device(second, DType::F32)},
+                   precision_.of_layer(op, DType::F32, false).compute);
     if (op.is("matmul"))
       return emit_on_device(call_of(op, precision_.products), {activation(x), activation(second)}, DType::BF16);
     if (op.is("sdpa"))
@@ -212,24 +226,23 @@ class Placer {
     if (is_any(op, {"max_pool2d", "avg_pool2d"}))
       return window(call_of(op), {x}, stays_bfp8(x) ? DType::BFP8 : DType::BF16);
     if (op.is("embedding"))
-      return emit_on_device(call_of(op),
-                            {copies_.as_indices(x, second.dim(0), Page::RowMajor),
-                             copies_.on_device(second, DType::BF16, Page::RowMajor)},
-                            DType::BF16);
+      return emit_on_device(
+          call_of(op),
+          {indices(x, second.dim(0), Page::RowMajor), copies_.on_device(second, DType::BF16, Page::RowMajor)},
+          DType::BF16);
 
     const DType dtype = is_float(x.dtype()) && !op.is("argmax") ? common_dtype(op.results()) : common_dtype({&x, 1});
     if (op.is("argmax"))
       return emit_on_device(call_of(op), {copies_.on_device(x, dtype, Page::RowMajor)}, DType::U32, Page::RowMajor);
     if (op.is("gather_elements"))
-      return build(
-          {copies_.on_device(x, dtype), copies_.as_indices(second, x.dim(op.attrs.integer("axis")), Page::Tile)});
+      return build({copies_.on_device(x, dtype), indices(second, x.dim(op.attrs.integer("axis")), Page::Tile)});
     return build({copies_.on_device(x, dtype)}, is_reduction(op) ? std::optional(precision_.statistics) : std::nullopt);
   }
 
   Op& weighted(const Op& op) {
     const Value x = op.operand(0), bias = op.operand(2);
-    const LayerPrecision precision =
-        precision_.of_layer(op, is_bfp8(x) ? DType::BFP8 : DType::BF16, compounding_.contains(&op));
+    const DType reads = exact_.contains(op.result()) ? DType::F32 : is_bfp8(x) ? DType::BFP8 : DType::BF16;
+    const LayerPrecision precision = precision_.of_layer(op, reads, compounding_.contains(&op));
     OpCall call = call_of(op, precision.compute);
     Value weight = op.operand(1);
     if (weight.weight() && precision.weight_scale != 1) {
@@ -240,9 +253,11 @@ class Placer {
       // LoFi products err by more than the device's table for GELU does.
       if (precision_.fidelity == Fidelity::LoFi && op.attrs.text("activation", "").starts_with("gelu"))
         call.attrs.set({"activation", "gelu_fast"});
-      const Value input = is_bfp8(x) ? copies_.on_device(x, DType::BFP8) : bf16(x);
-      weight = weight.weight() ? copies_.on_device(weight, precision.weights) : activation(weight);
-      return emit_on_device(call, {input, weight, bf16(bias)}, precision.result);
+      const bool f32 = reads == DType::F32;
+      const Value input = copies_.on_device(x, reads);
+      weight = weight.weight() || f32 ? copies_.on_device(weight, precision.weights) : activation(weight);
+      return emit_on_device(call, {input, weight, bias && f32 ? copies_.on_device(bias, reads) : bf16(bias)},
+                            precision.result);
     }
     call.attrs.set({"weights_dtype", precision.weights});
     return window(call, {x, copies_.on_host(weight, DType::BF16), copies_.on_host(bias, DType::BF16)},
@@ -251,7 +266,8 @@ class Placer {
 
   const Device& device_;
   const Precision& precision_;
-  std::unordered_set<Value> exact_;
+  const Ranges& ranges_;
+  const std::unordered_set<Value>& exact_;
   std::unordered_set<const Op*> compounding_;
   Copies copies_;
 };
@@ -262,8 +278,11 @@ class Placer {
 void place(Function& function, const Device& device, const Precision& precision, Remarks& remarks) {
   const Block& block = function.body();
   const std::vector<Op*> ops = block.ops();
-  const std::unordered_map<const Op*, Site> sites = choose_sites(block, device, remarks);
-  Placer placer(block, device, precision);
+  const Ranges ranges(block);
+  const Exactness exactness = find_exactness(block, ranges, precision);
+  std::ranges::copy(exactness.remarks, std::back_inserter(remarks));
+  const std::unordered_map<const Op*, Site> sites = choose_sites(block, ranges, exactness, device, remarks);
+  Placer placer(block, ranges, exactness, device, precision);
   Builder builder(function.body());
   for (Op* op : ops) {
     builder.sources = op->sources;

@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kMostLayersBetweenNorms = 3;
 /// HiFi2 drops the last bit of a bf16 activation, which takes 2^-8 / (2 ln 2) of it on average.
 constexpr double kHiFi2Compensation = 1.0028;
+/// The matrix engine cuts an f32 activation to 10 bits after the first, and a weight to 9: (2^-11 + 2^-10) / (2 ln 2).
+constexpr double kF32Compensation = 1.00106;
 
 DType parse_choice(std::string_view what, std::string_view name, std::initializer_list<DType> choices) {
   const std::optional<DType> dtype = parse_dtype(name);
@@ -27,29 +29,20 @@ Fidelity parse_fidelity(std::string_view name) {
   fail("there is no fidelity '{}'; choose lofi, hifi2, hifi3 or hifi4", name);
 }
 
-/// The matrix engine multiplies no more than TF32, so products and the ops built on them never keep f32.
-bool can_keep_f32(const Op& op) {
-  return op.def->has(OpDef::kElementwise) || moves_data(op) || is_reduction(op) || is_gather(op) || op.is("cumsum");
-}
-
-bool magnifies_rounding(const Op& op) {
-  if (is_any(op, {"sin", "cos", "tan", "floor", "ceil", "round", "mod", "fmod"})) return true;
-  return op.def->has(OpDef::kElementwise) && !is_float(op.result().dtype());
-}
-
 }  // namespace
 
 Precision choose_precision(const Options& options, const Device& device) {
-  const DType weights = parse_choice("weights", options.weights.empty() ? "bf16" : options.weights,
-                                     {DType::BF16, DType::BFP8, DType::BFP4});
-  const DType activations = parse_choice("activations", options.activations, {DType::BF16, DType::BFP8});
+  std::optional<DType> weights;
+  if (!options.weights.empty())
+    weights = parse_choice("weights", options.weights, {DType::BF16, DType::BFP8, DType::BFP4});
+  const DType activations = parse_choice("activations", options.activations, {DType::F32, DType::BF16, DType::BFP8});
   const auto fidelity = options.fidelity.empty() ? std::nullopt : std::optional(parse_fidelity(options.fidelity));
   require(options.sums == "f32" || options.sums == "bf16", "a device sums in f32 or bf16, not in '{}'", options.sums);
   const bool f32_sums = options.sums == "f32";
   const Fidelity of_products = fidelity.value_or(Fidelity::HiFi2);
   // HiFi2 also cuts attention's weights and divisors, which makes its error four times as large. bf16 sums hide that.
   const Fidelity of_attention =
-      fidelity.value_or(f32_sums && activations == DType::BF16 ? Fidelity::HiFi3 : Fidelity::HiFi2);
+      fidelity.value_or(f32_sums && activations != DType::BFP8 ? Fidelity::HiFi3 : Fidelity::HiFi2);
   return {.weights = weights,
           .activations = activations,
           .fidelity = fidelity,
@@ -62,17 +55,22 @@ Precision choose_precision(const Options& options, const Device& device) {
 
 LayerPrecision Precision::of_layer(const Op& layer, DType input, bool compounds) const {
   const Pins pins = pins_for(layer, overrides);
-  const DType stored = pins.weights.value_or(weights);
+  const std::optional<Fidelity> chosen = pins.fidelity ? pins.fidelity : fidelity;
+  const DType stored = pins.weights.value_or(weights.value_or(input == DType::F32 ? input : DType::BF16));
+  if (input == DType::F32)
+    return {stored,
+            input,
+            {std::min(chosen.value_or(Fidelity::HiFi4), statistics.fidelity), true},
+            !chosen && stored == DType::F32 ? kF32Compensation : 1};
   // LoFi takes all the bits of a bfp4 weight, and HiFi2 all those of a bfp8 activation.
   const Fidelity enough = stored == DType::BFP4               ? Fidelity::LoFi
                           : compounds && input == DType::BF16 ? Fidelity::HiFi3
                                                               : Fidelity::HiFi2;
-  const std::optional<Fidelity> chosen = pins.fidelity ? pins.fidelity : fidelity;
   // A weight that is bf16 already would lose as much by being rounded again, and bf16 sums grow by themselves.
   const bool compensates = !chosen && enough == Fidelity::HiFi2 && input == DType::BF16 && stored == DType::BF16 &&
                            layer.operand(1).dtype() != DType::BF16 && products.f32_accumulation;
   return {stored,
-          pins.dtype.value_or(activations),
+          pins.dtype.value_or(activations) == DType::BFP8 ? DType::BFP8 : DType::BF16,
           {std::min(chosen.value_or(enough), highest), products.f32_accumulation},
           compensates ? kHiFi2Compensation : 1};
 }
@@ -95,30 +93,6 @@ std::unordered_set<const Op*> find_compounding_layers(const Block& block) {
   for (const Op* op : ops)
     if (is_layer(op) && before[op] + after[op] - 1 > longest_safe) layers.insert(op);
   return layers;
-}
-
-std::unordered_set<Value> find_exact_floats(const Block& block) {
-  const std::vector<Op*> ops = block.ops();
-  std::unordered_set<Value> wanted;
-  for (const Op* op : ops | std::views::reverse)
-    if (is_any(*op, {"argmax", "argmin", "topk"}) ||
-        (can_keep_f32(*op) && (magnifies_rounding(*op) || wanted.contains(op->result()))))
-      wanted.insert(op->operands().begin(), op->operands().end());
-
-  std::unordered_set<Value> exact;
-  const auto add = [&](Value value) {
-    if (is_float(value.dtype()) && value.dtype() != DType::BF16) exact.insert(value);
-  };
-  for (Value input : block.arguments())
-    if (wanted.contains(input)) add(input);
-  for (const Op* op : ops) {
-    if (!can_keep_f32(*op) && !op->weight) continue;
-    // Rows of a stored table are the first activations of a text model.
-    if (is_gather(*op) && op->operand(0).weight() && !wanted.contains(op->result())) continue;
-    if (std::ranges::all_of(op->operands(), [&](Value x) { return !is_float(x.dtype()) || exact.contains(x); }))
-      add(op->result());
-  }
-  return exact;
 }
 
 }  // namespace tessel

@@ -18,7 +18,7 @@ struct LayerPrecision {
 
 /// What the options mean for dtypes and compute configs.
 struct Precision {
-  DType weights;
+  std::optional<DType> weights;  // if the user chose them
   DType activations;
   std::optional<Fidelity> fidelity;  // if the user chose it
   Fidelity highest;                  // that the device has with these sums
@@ -35,9 +35,5 @@ Precision choose_precision(const Options& options, const Device& device);
 
 /// The layers of long chains without a norm, as in a convolutional network, along which HiFi2's errors add up.
 std::unordered_set<const Op*> find_compounding_layers(const Block& block);
-
-/// The floats that stay f32 on the device because bf16 would ruin them: those made from integers and constants alone,
-/// such as masks and rotary angles, and inputs on their way to an op that magnifies rounding, such as `sin`.
-std::unordered_set<Value> find_exact_floats(const Block& block);
 
 }  // namespace tessel

@@ -31,11 +31,22 @@ bool rearranges_narrow_input(const Op& op) {
   return std::ranges::all_of(users, [&](const Op* user) { return is_piece(user) && rearranges_narrow_input(*user); });
 }
 
-std::string_view why_on_host(const Op& op, const Device& device) {
+/// Indices do not count, as they are checked on their way to the device.
+bool may_exceed_i32(const Op& op, const Ranges& ranges) {
+  const auto is_wide = [&](Value x) { return x && is_integer(x.dtype()) && !ranges.fits(x, DType::I32); };
+  if (std::ranges::any_of(op.results(), is_wide)) return true;
+  if (is_gather(op) || is_layer(op) || writes_cache(op) || op.is("embedding")) return false;
+  // The bounds of a clamp are often the limits of the type, which saturate harmlessly.
+  const bool clamps = is_any(op, {"minimum", "maximum"});
+  return std::ranges::any_of(op.operands(), [&](Value x) { return !(clamps && x.weight()) && is_wide(x); });
+}
+
+std::string_view why_on_host(const Op& op, const Ranges& ranges, const Device& device) {
   if (const std::string_view why = why_no_device_form(op); !why.empty()) return why;
+  if (may_exceed_i32(op, ranges)) return "its integers may not fit in the device's 32 bits";
   // The others can work in rows, or an export has no host form of them.
   if (!op.def->has(OpDef::kElementwise) && !is_reduction(op) &&
-      !is_any(op, {"slice", "concat", "pad", "matmul", "softmax", "cumsum"}))
+      !is_any(op, {"slice", "concat", "pad", "broadcast", "matmul", "linear", "softmax", "cumsum"}))
     return {};
   Values tensors = op.operands();
   tensors.push_back(op.result());
@@ -57,7 +68,8 @@ std::vector<std::pair<Op*, size_t>> reads_of(Op& op) {
   return reads;
 }
 
-std::unordered_map<const Op*, Site> choose_sites(const Block& block, const Device& device, Remarks& remarks) {
+std::unordered_map<const Op*, Site> choose_sites(const Block& block, const Ranges& ranges, const Exactness& exactness,
+                                                 const Device& device, Remarks& remarks) {
   const std::vector<Op*> ops = block.ops();
   std::unordered_map<const Op*, Site> sites;
   for (Op* op : ops) {
@@ -69,9 +81,15 @@ std::unordered_map<const Op*, Site> choose_sites(const Block& block, const Devic
       }
     const bool free_on_host = op->weight || (from_host && is_any(*op, {"reshape", "cast"})) ||
                               (early && (is_index_arithmetic(*op) || rearranges_narrow_input(*op)));
-    const std::string_view why = free_on_host ? "" : why_on_host(*op, device);
+    const auto too_coarse = exactness.on_host.find(op);
+    const bool needs_host = too_coarse != exactness.on_host.end();
+    const std::string_view why = free_on_host ? ""
+                                 : needs_host ? std::string_view(too_coarse->second)
+                                              : why_on_host(*op, ranges, device);
     if (!why.empty()) remarks.push_back(fmt::format("{} runs on the host, because {}", describe(*op), why));
-    sites[op] = !free_on_host && why.empty() ? Site::Device : early ? Site::HostBefore : Site::HostBetween;
+    sites[op] = !free_on_host && !needs_host && why.empty() ? Site::Device
+                : early                                     ? Site::HostBefore
+                                                            : Site::HostBetween;
   }
 
   std::unordered_set<const Op*> needed_earlier;

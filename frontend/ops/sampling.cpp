@@ -36,8 +36,8 @@ Value sample(Value image, const std::vector<Taps>& axes, std::string_view combin
     const double size = image.dim(2 + i);
     for (const Tap& corner : std::exchange(corners, {})) {
       for (const Tap& tap : axes[i]) {
-        const Value inside = emit("equal", {clamp(tap.position, 0, size - 1), tap.position});
-        const Value index = cast(where(inside, tap.position, scalar_like(tap.position, 0)), DType::I64);
+        const Value nearest = clamp(tap.position, 0, size - 1), inside = emit("equal", {nearest, tap.position});
+        const Value index = cast(where(inside, nearest, scalar_like(tap.position, 0)), DType::I64);
         const Value weight = where(inside, tap.weight, scalar_like(tap.weight, 0));
         corners.push_back(i == 0 ? Tap{index, weight} : Tap{corner.position * size + index, corner.weight * weight});
       }

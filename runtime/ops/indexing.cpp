@@ -171,9 +171,28 @@ OpDef scatter_op(std::string_view name, Indexing indexing) {
   return {.name = name, .min_operands = 3, .max_operands = 3, .infer = infer, .run = run};
 }
 
+Types infer_checked_index(const OpCall& /*call*/, OperandTypes operands) {
+  const TensorType &indices = *operands[0], &sizes = *operands[1];
+  require_integer(indices, "the indices");
+  require_integer(sizes, "the sizes");
+  require(sizes.elements() == 1 || (indices.rank() > 0 && sizes.shape == Shape{indices.dim(-1)}),
+          "the sizes {} must be one number, or one for each column of {}", sizes, indices);
+  return {{DType::I64, indices.shape}};
+}
+
+void run_checked_index(const OpCall& /*call*/, TensorSpan operands, TensorSpan results) {
+  const Ints indices = operands[0].ints(), sizes = operands[1].ints();
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const int64_t index = indices[i], size = sizes[i % sizes.size()];
+    require(size > 0 && index >= -size && index < size, "the index {} is out of range for {} entries", index, size);
+    results[0].data<int64_t>()[i] = index < 0 ? index + size : index;
+  }
+}
+
 }  // namespace
 
 void add_indexing_ops(std::vector<OpDef>& ops) {
+  ops.push_back({"checked_index", 2, 2, 0, {}, infer_checked_index, run_checked_index});
   ops.push_back(gather_op("gather", {picked_along_axis, slices_along_axis}));
   ops.push_back(gather_op("gather_elements", {picked_elements, element_slices}));
   ops.push_back(gather_op("gather_nd", {picked_by_coordinates, coordinate_slices}));

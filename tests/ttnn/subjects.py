@@ -12,6 +12,7 @@ import device_forms
 import kernel_traps
 import numpy as np
 import onnx
+import precision_traps
 from attention_graphs import generate
 from decoders import whole_text_inputs
 from exports import export
@@ -75,6 +76,11 @@ def forms() -> Iterator[Subject]:
 def faults(names: Iterable[str] = kernel_traps.TRAPS) -> Iterator[Subject]:
     for name in names:
         yield Subject(name, *kernel_traps.build(name), 0.03)
+
+
+def delicate() -> Iterator[Subject]:
+    for name in precision_traps.TRAPS:
+        yield Subject(name, *precision_traps.build(name), 0.03)
 
 
 def random_graphs(seeds: Iterable[int] = range(20), large: bool = False) -> Iterator[Subject]:

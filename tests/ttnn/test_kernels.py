@@ -7,7 +7,17 @@ import pytest
 from decoders import Decoder
 from exports import HERE, export, on_simulated_card, set_calls, simulate
 from harness import Program, relative_error
-from subjects import CHUNKED_TEXT, attention, cases, examples, faults, forms, logits_of_chunked_text, random_graphs
+from subjects import (
+    CHUNKED_TEXT,
+    attention,
+    cases,
+    delicate,
+    examples,
+    faults,
+    forms,
+    logits_of_chunked_text,
+    random_graphs,
+)
 
 
 @pytest.fixture(params=["n150", "p150"])
@@ -43,11 +53,15 @@ def test_other_policies(card, policy, tmp_path):
     check(card, list(examples()), tmp_path, f"--layout-policy={policy}")
 
 
+def test_f32_activations(card, tmp_path):
+    check(card, list(examples()), tmp_path, "--activations=f32", slack=0.15, times_imitation=1.5)
+
+
 def test_block_floats(card, tmp_path):
     check(card, list(examples()), tmp_path, "--weights=bfp8", "--activations=bfp8", slack=3)
 
 
-@pytest.mark.parametrize("subjects", [faults, forms, attention, random_graphs])
+@pytest.mark.parametrize("subjects", [faults, delicate, forms, attention, random_graphs])
 def test_small_models(card, subjects, tmp_path):
     check(card, list(subjects()), tmp_path)
 

@@ -62,6 +62,10 @@ def test_image_networks_at_every_batch(card, name, tmp_path):
     shutil.rmtree(tmp_path)
 
 
+def test_f32_on_the_device(tmp_path):
+    check("n150", [subject.export(tmp_path, "--activations=f32") for subject in examples()], host_may_interrupt=True)
+
+
 def test_an_n300_opened_the_default_way(tmp_path):
     check("n300", [subject.export(tmp_path, "--target=n300") for subject in examples()])
 

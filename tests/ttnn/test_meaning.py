@@ -6,7 +6,7 @@ import pytest
 from decoders import Decoder
 from exports import export, golden, set_calls
 from harness import relative_error
-from subjects import CHUNKED_TEXT, attention, examples, logits_of_chunked_text, subjects
+from subjects import CHUNKED_TEXT, attention, delicate, examples, logits_of_chunked_text, subjects
 
 
 def check(chosen, folder, *flags, slack=1):
@@ -19,6 +19,15 @@ def check(chosen, folder, *flags, slack=1):
 
 def test_outputs_match_onnx_runtime(tmp_path):
     check(subjects(), tmp_path, "--layout-policy=greedy")
+
+
+def test_values_that_bf16_would_ruin(tmp_path):
+    check(list(delicate()), tmp_path)
+
+
+def test_layers_on_the_host(tmp_path):
+    (pins := tmp_path / "pins.json").write_text('{"*": {"on": "host"}}')
+    check(list(examples()), tmp_path, f"--override={pins}", slack=0.01)
 
 
 def test_block_floats(tmp_path):

@@ -57,6 +57,12 @@ def coordinates(indices: np.ndarray, batch_axes: int) -> tuple[np.ndarray, ...]:
     return (*np.indices(indices.shape[:-1], sparse=True)[:batch_axes], *np.moveaxis(indices, -1, 0))
 
 
+def checked_index(indices: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    if (outside := (indices < -sizes) | (indices >= sizes)).any():
+        raise ValueError(f"the index {indices[outside][0]} is out of range")
+    return indices % sizes
+
+
 def scatter(x: np.ndarray, where: tuple[np.ndarray, ...], updates: np.ndarray, reduction: str = "") -> np.ndarray:
     result = x.copy()
     if reduction:

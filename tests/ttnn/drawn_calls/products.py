@@ -1,5 +1,7 @@
 """Products under each program config."""
 
+from dataclasses import replace
+
 from .call import TILE, Call, Dice, Tensor, ceil_div
 
 
@@ -13,11 +15,24 @@ def product(d: Dice, batch: list[int], m: int, k: int, n: int, batched_b: bool =
         transposed = d.chance(0.5)
         shape = [*(batch if batched_b else []), *([columns, depth] if transposed else [depth, columns])]
         b = d.interleaved(Tensor(shape, b_dtype))
-        return Call("matmul", [a, b], [result], {"transpose_b": transposed}, d.compute())
-    bias = Tensor([1, columns]) if d.chance(0.6) else None
-    attrs = {"activation": d.one_of("relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")}
-    b = Tensor([depth, columns], b_dtype)
-    return Call("linear", [a, b, bias], [result], attrs if d.chance(0.4) else {}, d.compute())
+        call = Call("matmul", [a, b], [result], {"transpose_b": transposed}, d.compute())
+    else:
+        bias = Tensor([1, columns]) if d.chance(0.6) else None
+        attrs = {"activation": d.one_of("relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")}
+        b = Tensor([depth, columns], b_dtype)
+        call = Call("linear", [a, b, bias], [result], attrs if d.chance(0.4) else {}, d.compute())
+    return in_f32(call) if d.chance(0.25) else call
+
+
+def in_f32(call: Call) -> Call:
+    """The same product as `--activations f32` makes it."""
+    a, b, *bias = call.operands
+    call.operands = [x and replace(x, dtype="f32") for x in (a, *bias)]
+    call.operands.insert(1, b and replace(b, dtype="f32" if b.dtype == "bf16" else b.dtype))
+    call.results[0] = replace(call.results[0], dtype="f32")
+    call.attrs.pop("activation", None)
+    call.compute = "hifi3 f32"
+    return call
 
 
 def part_of(d: Dice, height: int, width: int, area: int) -> tuple[int, int]:

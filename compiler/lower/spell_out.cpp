@@ -1,0 +1,76 @@
+// The device's fused layers round to bf16 within. Where that would ruin a result, they become plain ops again.
+
+#include "compiler/lower/device_forms.h"
+#include "compiler/lower/exactness.h"
+#include "compiler/lower/origins.h"
+#include "compiler/lower/steps.h"
+#include "compiler/ops/build.h"
+#include "runtime/core/convert.h"
+
+namespace tessel {
+namespace {
+
+Value softmax_by_formula(const Op& op) {
+  const Value x = op.operand(0);
+  const Ints axes{op.attrs.integer("axis")};
+  const Value powers = emit("exp", {x - reduce("max", x, axes)});
+  return powers / reduce("sum", powers, axes);
+}
+
+Value with_residual(const Op& norm) { return norm.operand(3) ? norm.operand(0) + norm.operand(3) : norm.operand(0); }
+
+Value norm_by_formula(const Op& op) {
+  Value x = cast(with_residual(op), wide_dtype(op.result().dtype()));
+  if (op.is("layer_norm")) x = x - reduce("mean", x, {-1});
+  x = x * emit("rsqrt", {reduce("mean", x * x, {-1}) + op.attrs.real("epsilon")});
+  if (op.operand(1)) x = x * reshape(op.operand(1), {x.dim(-1)});
+  if (op.operand(2)) x = x + reshape(op.operand(2), {x.dim(-1)});
+  return cast(x, op.result().dtype());
+}
+
+Value spelled_out(Op& op) {
+  if (op.is("softmax")) return softmax_by_formula(op);
+  if (is_any(op, {"layer_norm", "rms_norm"})) return norm_by_formula(op);
+  if (op.is("rotary")) return rotary_by_halves(op);
+  if (op.is("split_heads")) return split_heads_by_slices(op);
+  if (op.is("concat_heads")) return reshape(swap_axes(op.operand(0), 1, 2), op.result().shape());
+  const std::string_view activation = op.attrs.text("activation", "");
+  if (activation.empty()) return {};
+  return emit(activation, {emit(op.name(), op.operands(), Attributes(op.attrs).erase("activation"))});
+}
+
+}  // namespace
+
+void take_off_offsets(Function& function) {
+  const Ranges ranges(function.body());
+  const Origins origins(function.body(), ranges);
+  std::vector<Op*> ops = function.body().ops();
+  std::erase_if(ops, [&](const Op* op) {
+    if (!is_any(*op, {"layer_norm", "softmax"}) || op->result().elements() == 0) return true;
+    const Origin &x = origins.of(op->operand(0)), &residual = op->operand(3) ? origins.of(op->operand(3)) : x;
+    return !x.raw || !residual.raw || !(x.detailed || residual.detailed) || op->result().dtype() == DType::BF16;
+  });
+  for (Op* op : ops) {
+    const Builder builder(*op);
+    const Value x = with_residual(*op);
+    const Value offset = op->is("softmax") ? reduce("max", x, {op->attrs.integer("axis")}) : reduce("mean", x, {-1});
+    op->result().replace_uses_with(
+        emit(op->name(), op->is("softmax") ? Values{x - offset} : Values{x - offset, op->operand(1), op->operand(2)},
+             op->attrs));
+  }
+}
+
+std::unordered_set<const Op*> spell_out_layers(Function& function, const Precision& precision) {
+  remove_dead_ops(function);
+  std::unordered_set<const Op*> attention;
+  for (Op* op : find_exactness(function.body(), Ranges(function.body()), precision).to_spell_out) {
+    const Builder builder(*op);
+    if (op->is("sdpa"))
+      attention.insert(op);
+    else if (const Value plain = spelled_out(*op))
+      op->result().replace_uses_with(plain);
+  }
+  return attention;
+}
+
+}  // namespace tessel
