@@ -81,7 +81,7 @@ void tile_block(const Block& block, const ChainFinder& chains, const WeightPacke
 void lower(Function& function, const InstructionSet& set, const WeightPacker& packer) {
   fold_four_bit_weights(function);
   move_channels_last(function);
-  if (!packer.narrows()) rewrite(function, {winograd_rule()});  // it would magnify the rounding of its weights
+  if (!packer.narrows()) use_winograd(function);  // it would magnify the rounding of its weights
   rewrite(function, window_rules());
   rewrite(function, formula_rules());
 

@@ -10,8 +10,8 @@ namespace tessel::cpu {
 
 /// Moves the channels of images to the last axis, in convolutions, pools and the ops between them.
 void move_channels_last(Function& function);
-/// Turns a 3x3 convolution into a batch of products between two kernels, where that saves time.
-Rule winograd_rule();
+/// Turns 3x3 convolutions into batches of products between two kernels, where that saves time and no reader can tell.
+void use_winograd(Function& function);
 /// Spells pools and depthwise convolutions as formulas over views, and takes the padding out of other convolutions.
 Rules window_rules();
 /// Spells norms, softmax, rotary embedding and what follows a product as ops that chains are made of.

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "compiler/cpu/noise.h"
 #include "compiler/cpu/steps.h"
 #include "runtime/kernels/formula.h"
 
@@ -13,6 +14,7 @@ constexpr int64_t kTaps = 3;
 /// With fewer patches than this, reading the larger weights costs more than is saved; with fewer channels, the
 /// transforms do.
 constexpr int64_t kFewestPatches = 16, kFewestChannels = 32;
+constexpr int64_t kProbedChannels = 8;
 
 using Numbers = std::vector<double>;
 
@@ -76,19 +78,6 @@ Value on_both_axes(const Tensor& matrix, Value tile) {
   return emit("dot", {left, swap_axes(emit("dot", {left, tile}), 0, 1)});
 }
 
-/// A kernel that transforms each square of `from`. Both accesses are `[N, patches high, patches wide, side, side, C]`.
-Value transform(Op& conv, const Tensor& matrix, const Access& from, const Access& to, const Shape& shape, Value bias,
-                std::string_view activation) {
-  KernelBuilder kernel(conv, "winograd", {DType::F32, shape});
-  const int64_t channels = even_block(from.shape[5], 128, 64), side = from.shape[3];
-  const Box box = kernel.split_box(from.shape, {1, 1, 1, side, side, channels});
-  Value tile = on_both_axes(matrix, reshape(broadcast(kernel.load(from, box), box.sizes), {side, side, channels}));
-  if (bias) tile = tile + kernel.load(Access::dense(bias, {bias.elements()}), {{box.starts[5]}, {channels}});
-  if (!activation.empty()) tile = emit(activation, {tile});
-  kernel.store({{}, {}, {to.strides[3], to.strides[4], 1}}, {{}, {}, kernel.offset(to, box.starts)}, tile);
-  return kernel.op().result();
-}
-
 /// The squares of a channels-last image, `step` pixels apart.
 Access patches_of(Value source, const Shape& image, const Shape& grid, int64_t side, int64_t step) {
   const Ints dense = row_major_strides(image);
@@ -104,8 +93,117 @@ Access points_of(Value source, int64_t batch, const Shape& grid, int64_t side, i
   return {source, permuted(stored, order), permuted(row_major_strides(stored), order)};
 }
 
-Value convolve(Op& op) {
-  const Value weight = op.operand(1), bias = op.operand(2);
+/// One task for each square and block of channels of `[N, patches high, patches wide, side, side, C]`.
+Box split_squares(KernelBuilder& kernel, const Access& squares) {
+  const int64_t side = squares.shape[3];
+  return kernel.split_box(squares.shape, {1, 1, 1, side, side, even_block(squares.shape[5], 128, 64)});
+}
+
+/// The box without its first three axes.
+Value load_square(KernelBuilder& kernel, const Access& from, const Box& box) {
+  return reshape(broadcast(kernel.load(from, box), box.sizes), {box.sizes.begin() + 3, box.sizes.end()});
+}
+
+void store_square(KernelBuilder& kernel, const Access& to, const Values& starts, Value tile) {
+  kernel.store({{}, {}, {to.strides[3], to.strides[4], 1}}, {{}, {}, kernel.offset(to, starts)}, tile);
+}
+
+/// Builds the ops for one convolution, with patches that give `step` by `step` pixels.
+class Winograd {
+ public:
+  Winograd(Op& conv, int64_t step)
+      : conv_(conv),
+        step_(step),
+        transforms_(step),
+        grid_{ceil_div(conv.result().dim(1), step), ceil_div(conv.result().dim(2), step)},
+        by_tap_(lazily("transpose", conv.operand(1).weight(), {{"perm", Ints{2, 3, 1, 0}}})) {}
+
+  Value build() const {
+    Value image = conv_.operand(0);
+    for (const int64_t i : {0, 1}) {
+      const int64_t before = conv_.attrs.ints("pads_before")[i];
+      image = pad(image, i + 1, before, grid_[i] * step_ + kTaps - 1 - before - image.dim(i + 1));
+    }
+    const Value spread = spread_patches(image);
+    const Weight filters = computed_weight(
+        {&op_def("matmul")}, {inline_weight(transforms_.filter()),
+                              lazily("reshape", by_tap_, {{"shape", Ints{kTaps * kTaps, inputs_ * outputs_}}})});
+    Builder& builder = Builder::of(image);
+    const Value products = matmul(
+        spread, builder.constant(lazily("reshape", filters, {{"shape", Ints{side_ * side_, inputs_, outputs_}}})));
+    const Value pixels = gather_pixels(products, image, builder.constant(by_tap_));
+    return slice(slice(pixels, 1, 0, conv_.result().dim(1)), 2, 0, conv_.result().dim(2));
+  }
+
+ private:
+  Value spread_patches(Value image) const {
+    KernelBuilder kernel(conv_, "winograd", {DType::F32, {side_ * side_, batch_ * grid_[0] * grid_[1], inputs_}});
+    const Access patches = patches_of(image, image.shape(), grid_, side_, step_);
+    const Box box = split_squares(kernel, patches);
+    store_square(kernel, points_of({}, batch_, grid_, side_, inputs_), box.starts,
+                 on_both_axes(transforms_.image(), load_square(kernel, patches, box)));
+    return kernel.op().result();
+  }
+
+  Value gather_pixels(Value products, Value image, Value filters) const {
+    const Shape shape{batch_, grid_[0] * step_, grid_[1] * step_, outputs_};
+    KernelBuilder kernel(conv_, "winograd", {DType::F32, shape});
+    const Access points = points_of(products, batch_, grid_, side_, outputs_);
+    const Box box = split_squares(kernel, points);
+    const auto finish = [&](Value row, Value sums) {
+      if (const Value bias = conv_.operand(2))
+        sums = sums + kernel.load(Access::dense(bias, {outputs_}), {{box.starts[5]}, {box.sizes[5]}});
+      if (conv_.attrs.has("activation")) sums = emit(conv_.attrs.text("activation"), {sums});
+      Values starts = box.starts;
+      starts[3] = row;
+      store_square(kernel, patches_of({}, shape, grid_, step_, step_), starts, sums);
+    };
+
+    // The transforms would spread an infinity or a NaN over its whole patch, so such a patch is summed directly.
+    const Value finite = is_finite(kernel, points, box);
+    kernel.when(finite, [&] { finish({}, on_both_axes(transforms_.result(), load_square(kernel, points, box))); });
+    const Value rows = where(finite, kernel.index(0), kernel.index(step_));
+    Builder::of(rows).loop(rows, {}, [&](Value row, const Values&) {
+      finish(row, direct_sums(kernel, image, filters, box, row));
+      return Values();
+    });
+    return kernel.op().result();
+  }
+
+  /// What is not finite in a patch reaches every channel of its products, so a few channels tell.
+  Value is_finite(KernelBuilder& kernel, const Access& points, Box box) const {
+    box.starts[5] = {};
+    box.sizes[5] = kProbedChannels;
+    const Value probed = reshape(load_square(kernel, points, box), {side_ * side_, kProbedChannels});
+    const Value total = reshape(reduce("sum", reduce("sum", probed, {0}), {1}), {});
+    return emit("less", {emit("abs", {total}), scalar_like(total, INFINITY)});
+  }
+
+  /// One row of a patch's pixels, as `[1, step, channels]`.
+  Value direct_sums(KernelBuilder& kernel, Value image, Value filters, const Box& box, Value row) const {
+    const Ints dense = row_major_strides(image.shape());
+    // The taps of one row of a window lie side by side, so they and the channels make one axis.
+    const Access windows{image,
+                         {batch_, grid_[0], grid_[1], step_, step_, kTaps, kTaps * inputs_},
+                         {dense[0], step_ * dense[1], step_ * dense[2], dense[1], dense[2], dense[1], 1}};
+    const Value pixels = kernel.load(
+        windows, {{box.starts[0], box.starts[1], box.starts[2], row}, {1, 1, 1, 1, step_, kTaps, kTaps * inputs_}});
+    const Value taps = kernel.load(Access::dense(filters, {kTaps, kTaps * inputs_, outputs_}),
+                                   {{{}, {}, box.starts[5]}, {kTaps, kTaps * inputs_, box.sizes[5]}});
+    return reshape(emit("dot", {reshape(pixels, {step_, kTaps, kTaps * inputs_}), taps}), {1, step_, box.sizes[5]});
+  }
+
+  Op& conv_;
+  const int64_t step_;
+  const Transforms transforms_;
+  const Shape grid_;
+  const Weight by_tap_;  // [3, 3, inputs, outputs]
+  const int64_t side_ = transforms_.size(), batch_ = conv_.result().dim(0);
+  const int64_t inputs_ = conv_.operand(1).dim(1), outputs_ = conv_.operand(1).dim(0);
+};
+
+Value convolve(Op& op, const NoiseReaders& readers) {
+  const Value weight = op.operand(1);
   const Shape& result = op.result().shape();
   const std::string_view activation = op.attrs.text("activation", "");
   if (!is_kernel_product(op) || weight.shape() != Shape{weight.dim(0), weight.dim(1), kTaps, kTaps} ||
@@ -118,35 +216,17 @@ Value convolve(Op& op) {
   const auto patches_with = [&](int64_t step) {
     return result[0] * ceil_div(result[1], step) * ceil_div(result[2], step);
   };
-  const int64_t step = patches_with(4) >= kFewestPatches ? 4 : 2, patches = patches_with(step);
-  if (patches < kFewestPatches || std::min(result[1], result[2]) < step) return {};
-
-  const Transforms transforms(step);
-  const Shape grid{ceil_div(result[1], step), ceil_div(result[2], step)};
-  const int64_t side = transforms.size(), points = side * side, inputs = weight.dim(1), outputs = weight.dim(0);
-  Value image = op.operand(0);
-  for (const int64_t i : {0, 1}) {
-    const int64_t before = op.attrs.ints("pads_before")[i];
-    image = pad(image, i + 1, before, grid[i] * step + kTaps - 1 - before - image.dim(i + 1));
-  }
-  const Value spread = transform(op, transforms.image(), patches_of(image, image.shape(), grid, side, step),
-                                 points_of({}, result[0], grid, side, inputs), {points, patches, inputs}, {}, "");
-
-  const Weight by_tap = lazily("transpose", weight.weight(), {{"perm", Ints{2, 3, 1, 0}}});
-  const Weight filters = computed_weight(
-      {&op_def("matmul")}, {inline_weight(transforms.filter()),
-                            lazily("reshape", by_tap, {{"shape", Ints{kTaps * kTaps, inputs * outputs}}})});
-  const Value products = matmul(
-      spread, Builder::of(spread).constant(lazily("reshape", filters, {{"shape", Ints{points, inputs, outputs}}})));
-
-  const Shape whole{result[0], grid[0] * step, grid[1] * step, outputs};
-  const Value pixels = transform(op, transforms.result(), points_of(products, result[0], grid, side, outputs),
-                                 patches_of({}, whole, grid, step, step), whole, bias, activation);
-  return slice(slice(pixels, 1, 0, result[1]), 2, 0, result[2]);
+  const int64_t step = patches_with(4) >= kFewestPatches ? 4 : 2;
+  if (patches_with(step) < kFewestPatches || std::min(result[1], result[2]) < step || !readers.overlook(op)) return {};
+  return Winograd(op, step).build();
 }
 
 }  // namespace
 
-Rule winograd_rule() { return {"winograd", "conv", convolve}; }
+void use_winograd(Function& function) {
+  rewrite(function, {});  // equal convolutions are merged first, so that each knows all of its readers
+  const NoiseReaders readers(function);
+  rewrite(function, {{"winograd", "conv", [&](Op& op) { return convolve(op, readers); }}});
+}
 
 }  // namespace tessel::cpu

@@ -32,6 +32,11 @@ def error_of(program, model, inputs):
     return relative_error(result, reference(model, inputs)[0])
 
 
+def winograd_layers(program):
+    ops = json.loads(tessel("bench", program.path, "--seconds", 0, "--profile", "--json").stdout)["ops"]
+    return sum(op["op"] == "winograd" for op in ops) // 2
+
+
 def convolution(x, weight, **attributes):
     return build(lambda g, x: g.Relu(g.Conv(x, normal(*weight), normal(weight[0]), **attributes)), x=normal(*x))
 
@@ -60,7 +65,95 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_kernels_agree_with_onnx_runtime(name, tmp_path):
     model, inputs = CASES[name]()
-    assert error_of(compile_model(model, tmp_path), model, inputs) < 1e-5
+    program = compile_model(model, tmp_path)
+    assert error_of(program, model, inputs) < 1e-5
+    assert winograd_layers(program) == name.startswith("winograd")
+
+
+def half_blank():
+    """An image whose right part is zeros, from a column that is inside one of Winograd's patches."""
+    return normal(1, 32, 24, 24) * (np.arange(24) < 10)
+
+
+def conv(g, x, weight=None, bias=True):
+    weight = normal(32, 32, 3, 3) / 3 if weight is None else weight.astype(np.float32)
+    return g.Conv(x, weight, *[normal(len(weight))] * bias, pads=[weight.shape[-1] // 2] * 4)
+
+
+def classified(g, y):
+    return g.Gemm(g.Flatten(g.GlobalAveragePool(y)), normal(32, 10), normal(10))
+
+
+def over_channels(g, y):
+    return g.LayerNormalization(g.Transpose(y, perm=[0, 2, 3, 1]), np.ones(32, np.float32), epsilon=1e-12)
+
+
+# What follows a convolution that has trained weights and no bias.
+BLIND_READERS = {
+    "residual": lambda g, y: g.Relu(g.Add(conv(g, g.Relu(y), normal(32, 32, 1, 1)), y)),
+    "leaky": lambda g, y: g.PRelu(g.LeakyRelu(y), normal(32, 1, 1)),
+    "elu": lambda g, y: g.Selu(g.Elu(y)),
+    "mish": lambda g, y: g.Mul(y, g.Tanh(g.Softplus(y))),
+    "softsign": lambda g, y: g.Softsign(y),
+    "local response norm": lambda g, y: g.LRN(y, size=5),
+    "instance norm": lambda g, y: g.InstanceNormalization(y, normal(32), normal(32)),
+    "upsampling": lambda g, y: g.Sigmoid(g.Resize(y, "", [1.0, 1.0, 2.0, 2.0], mode="linear")),
+    "log-softmax": lambda g, y: g.LogSoftmax(y, axis=1),
+    "top class": lambda g, y: g.ArgMax(classified(g, g.Relu(y)), axis=1),
+    "norm after a bias": lambda g, y: over_channels(g, conv(g, y, normal(32, 32, 1, 1))),
+}
+KEEN_READERS = {
+    "root": lambda g, y: g.Sqrt(g.Abs(y)),
+    "fractional power": lambda g, y: g.Pow(g.Relu(y), 0.25),
+    "logarithm with a tiny floor": lambda g, y: g.Log(g.Add(g.Mul(y, y), 1e-20)),
+    "division": lambda g, y: g.Div(y, g.Add(g.Abs(y), 1e-8)),
+    "sign": lambda g, y: g.Sign(y),
+    "ceiling": lambda g, y: g.Ceil(g.Mul(g.Abs(y), 0.01)),
+    "truth": lambda g, y: g.Cast(y, to=TensorProto.BOOL),
+    "step": lambda g, y: g.Where(g.Greater(y, 0.0), g.Add(y, 1.0), y),
+    "comparison that is read twice": lambda g, y: g.Add(g.LeakyRelu(y), g.Cast(g.Less(y, 0.0), to=TensorProto.FLOAT)),
+    "top channel": lambda g, y: g.ArgMax(y, axis=1),
+    "norm of each pixel": over_channels,
+    "far away": lambda g, y: g.Equal(g.MaxPool(conv(g, y, normal(8, 32, 1, 1), False), kernel_shape=[2, 2]), 0.0),
+    "one of two": lambda g, y: g.Add(g.Relu(y), g.Sign(y)),
+}
+
+
+@pytest.mark.parametrize("name", BLIND_READERS | KEEN_READERS)
+def test_winograd_is_used_only_where_no_reader_can_tell(name, tmp_path):
+    reader = (BLIND_READERS | KEEN_READERS)[name]
+    model, inputs = build(lambda g, x: reader(g, conv(g, x, bias=False)), x=half_blank())
+    program = compile_model(model, tmp_path)
+    assert winograd_layers(program) == (name in BLIND_READERS)
+    assert relative_error(program.run(inputs)[0], reference(model, inputs)[0]) < (
+        1e-5 if name in BLIND_READERS else 1e-4
+    )
+
+
+def test_the_root_of_a_local_mean_of_squares_is_never_nan(tmp_path):
+    mean = np.full((32, 32, 3, 3), 1 / 288)
+    model, inputs = build(lambda g, x: g.Sqrt(conv(g, g.Mul(x, x), mean, False)), x=half_blank())
+    assert error_of(compile_model(model, tmp_path), model, inputs) < 1e-6
+
+
+@pytest.mark.parametrize("thresholded", [False, True])
+def test_a_dilated_mask_is_exact(thresholded, rng, tmp_path):
+    def formula(g, x):
+        counts = conv(g, x, np.ones((32, 32, 3, 3)), False)
+        return g.Greater(counts, 0.0) if thresholded else counts
+
+    model, inputs = build(formula, x=(rng.random((1, 32, 32, 32)) < 0.002).astype(np.float32))
+    assert error_of(compile_model(model, tmp_path), model, inputs) == 0
+
+
+@pytest.mark.parametrize(("height", "outputs"), [(24, 32), (9, 150), (6, 32)])
+def test_winograd_keeps_an_infinity_to_its_own_windows(height, outputs, tmp_path):
+    x = normal(2, 40, height, 10)
+    x[0, 3, 4, 5], x[1, 39, 0, 0], x[1, 7, -1, -1] = np.inf, np.nan, -np.inf
+    model, inputs = build(lambda g, x: conv(g, x, normal(outputs, 40, 3, 3)), x=x)
+    program = compile_model(model, tmp_path)
+    assert winograd_layers(program) == 1
+    assert relative_error(program.run(inputs)[0], reference(model, inputs)[0]) < 1e-5
 
 
 @pytest.mark.parametrize("op", ["Exp", "Tanh", "Erf", "Sigmoid"])

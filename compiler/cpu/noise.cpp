@@ -1,0 +1,176 @@
+#include "compiler/cpu/noise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <set>
+
+#include "compiler/cpu/access.h"
+#include "compiler/ir/constants.h"
+
+namespace tessel::cpu {
+namespace {
+
+constexpr int kMaxDepth = 12;
+/// A root, a logarithm or a reciprocal is not steep from here on.
+constexpr double kClearOfZero = 0.01;
+/// A smaller number in a weight may be an epsilon, which noise outweighs.
+constexpr double kSmallestTrained = 1e-4;
+/// A box, a cross or a difference of such filters has no more different taps than this.
+constexpr size_t kMostDesignedTaps = 8;
+
+// clang-format off
+/// Ops that change little when an operand does. Any op that is not known to be one notices noise.
+constexpr std::string_view kContinuous[] = {
+    "neg", "abs", "add", "sub", "mul", "maximum", "minimum", "exp", "erf", "sin", "cos", "atan", "sinh", "cosh", "tanh",
+    "asinh", "relu", "relu6", "sigmoid", "silu", "gelu", "gelu_tanh", "softplus", "hardsigmoid", "hardswish",
+    "isnan", "isinf",  // noise leaves a finite number finite
+    "reshape", "transpose", "broadcast", "slice", "concat", "pad", "update_slice", "split_heads", "concat_heads",
+    "gather", "gather_elements", "gather_nd", "scatter_elements", "scatter_nd",
+    "reduce_sum", "reduce_mean", "reduce_max", "reduce_min", "reduce_prod", "cumsum", "softmax", "max_pool", "avg_pool",
+    "matmul", "linear", "conv", "conv_transpose", "layer_norm", "rms_norm", "rotary", "sdpa"};
+// clang-format on
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) > 0;
+}
+
+enum class Sign : uint8_t { Unknown, NotNegative, ClearOfZero };
+
+/// What holds of a value however noisy its sources are. An exponential counts as clear of zero, since its error
+/// shrinks along with it.
+Sign sign_of(Value value, int depth = kMaxDepth) {
+  using enum Sign;
+  if (const auto number = scalar_value(value))
+    return *number >= kClearOfZero ? ClearOfZero : *number >= 0 ? NotNegative : Unknown;
+  const Op* op = value.op();
+  if (!op || depth == 0 || op->attrs.has("scalar")) return Unknown;
+  const auto of = [&](size_t operand) { return sign_of(op->operand(operand), depth - 1); };
+  const std::string_view last = op->attrs.text("activation", op->name());
+  if (is_one_of(last, {"exp", "sigmoid", "softmax", "softplus"})) return ClearOfZero;
+  if (is_one_of(last, {"abs", "relu", "relu6"})) return NotNegative;
+  if (last == "mul") return op->operand(0) == op->operand(1) ? NotNegative : std::min(of(0), of(1));
+  if (last == "pow") return of(0) == ClearOfZero ? ClearOfZero : Unknown;
+  if (last == "maximum") return std::max(of(0), of(1));
+  if (last == "minimum") return std::min(of(0), of(1));
+  if (last == "add") {
+    const Sign a = of(0), b = of(1);
+    return std::min(a, b) == Unknown ? Unknown : std::max(a, b);
+  }
+  if (is_one_of(last, {"pad", "avg_pool"}) && op->attrs.real("value", 0) == 0) return std::min(of(0), NotNegative);
+  return is_view(*op) || is_one_of(last, {"reduce_sum", "reduce_mean", "reduce_max", "sqrt"}) ? of(0) : Unknown;
+}
+
+/// The number in `value` wherever `x` holds `number`, if elementwise ops on that and on scalars decide it.
+std::optional<double> value_at(Value value, Value x, double number, int depth = kMaxDepth) {
+  if (value == x) return number;
+  const Op* op = value.op();
+  if (!op || depth == 0 || !op->def->has(OpDef::kElementwise) || !is_float(value.dtype())) return scalar_value(value);
+  Tensors operands;
+  for (Value operand : op->operands()) {
+    const std::optional<double> known = value_at(operand, x, number, depth - 1);
+    if (known == 0 && op->is("mul")) return 0;
+    if (known) operands.push_back(Tensor::scalar(operand.dtype(), *known));
+  }
+  if (operands.size() < op->operands().size()) return std::nullopt;
+  return evaluate(*op, operands)[0].reals()[0];
+}
+
+/// Whether a comparison only chooses between branches that meet at its threshold, as in a leaky ReLU or an ELU.
+bool joins_branches(const Op& comparison) {
+  const Value x = comparison.operand(0), truth = comparison.result();
+  const std::optional<double> threshold = comparison.operand(1) ? scalar_value(comparison.operand(1)) : std::nullopt;
+  return threshold && std::ranges::all_of(truth.users(), [&](const Op* user) {
+           if (!user->is("where") || user->operand(0) != truth) return false;
+           const std::optional<double> one = value_at(user->operand(1), x, *threshold);
+           return one && one == value_at(user->operand(2), x, *threshold);
+         });
+}
+
+bool is_continuous(const Op& op, size_t index) {
+  const auto avoids_pole = [&](size_t operand) { return sign_of(op.operand(operand)) == Sign::ClearOfZero; };
+  if (is_one_of(op.name(), {"sqrt", "rsqrt", "log", "reciprocal"})) return avoids_pole(0);
+  if (is_one_of(op.name(), {"less", "less_equal", "greater", "greater_equal"})) return joins_branches(op);
+  if (op.is("div")) return index == 0 || avoids_pole(1);
+  if (op.is("where")) return index > 0;
+  if (op.is("cast")) return is_float(op.result().dtype()) && element_bytes(op.result().dtype()) > 1;
+  if (op.is("pow")) {
+    const double exponent = op.operand(1) ? scalar_value(op.operand(1)).value_or(0) : 0;
+    return (exponent >= 1 && exponent == std::floor(exponent)) || avoids_pole(0);
+  }
+  return std::ranges::count(kContinuous, op.name()) > 0;
+}
+
+/// Whether each row of a norm holds whole images, and so the large pixels beside the noise that they cause.
+bool spans_images(const Op& norm) {
+  const Op* flatten = norm.operand(0).defined_by("reshape");
+  const Value images = flatten ? flatten->operand(0) : Value();
+  if (!images || images.rank() < 4) return false;
+  const int64_t pixels = images.dim(-1) * images.dim(-2);
+  return pixels > images.dim(-1) && images.dim(-1) > 1 && norm.result().dim(-1) % pixels == 0;
+}
+
+/// How many different numbers there are that nobody would write: not tiny, not whole, and no simple binary fraction.
+size_t count_trained(const std::vector<double>& numbers) {
+  std::set<double> found;
+  for (const double number : numbers)
+    if (std::abs(number) > kSmallestTrained && 256 * number != std::round(256 * number)) found.insert(number);
+  return found.size();
+}
+
+/// After such a bias no channel is exactly zero, whole, or equal to another.
+bool has_trained_bias(const Op& op) {
+  const Value bias = is_one_of(op.name(), {"linear", "conv", "conv_transpose"}) ? op.operand(2) : Value();
+  return bias && bias.weight() &&
+         2 * static_cast<int64_t>(count_trained(read_weight(bias.weight()).reals())) > bias.elements();
+}
+
+/// Judges by the last filter whether the weights count or average. Whoever reads an output may rely on such sums to
+/// be whole, or never negative.
+bool has_designed_filters(const Op& conv) {
+  const Tensor filters = read_weight(conv.operand(1).weight());
+  const int64_t size = filters.elements() / filters.dim(0);
+  const std::vector<double> taps = filters.view({size}, filters.elements() - size).reals();
+  const auto [least, most] = std::ranges::minmax(taps);
+  const bool pruned = std::max(-least, most) <= kSmallestTrained;
+  return !pruned && (least >= 0 || most <= 0 || count_trained(taps) <= kMostDesignedTaps);
+}
+
+}  // namespace
+
+NoiseReaders::NoiseReaders(const Function& function) {
+  const std::vector<Op*> ops = function.all_ops();
+  for (const Op* op : ops | std::views::reverse) {
+    // What one trip of a loop hands to the next is not followed.
+    for (Value carried : op->body ? op->body->results() : Values()) notices_[carried] = Notices::Anything;
+    for (size_t i = 0; i < op->operands().size(); ++i) {
+      const Value operand = op->operand(i);
+      if (operand && !operand.weight()) notices_[operand] = std::max(notices_[operand], through(*op, i));
+    }
+  }
+}
+
+bool NoiseReaders::overlook(const Op& conv) const {
+  return through(conv, 0) == Notices::Nothing && !has_designed_filters(conv);
+}
+
+Notices NoiseReaders::after(const Op& op) const {
+  const std::string_view activation = op.attrs.text("activation", "");
+  if (!activation.empty() && std::ranges::count(kContinuous, activation) == 0) return Notices::Anything;
+  Notices most = Notices::Nothing;
+  for (Value result : op.results())
+    if (notices_.contains(result) && is_float(result.dtype())) most = std::max(most, notices_.at(result));
+  return most;
+}
+
+Notices NoiseReaders::through(const Op& op, size_t operand) const {
+  if (!is_continuous(op, operand)) return Notices::Anything;
+  const Notices later = after(op);
+  if (op.is("layer_norm") || op.is("rms_norm")) return spans_images(op) ? later : std::max(later, Notices::Zeros);
+  // A trained linear layer, such as a classifier, rounds its own sums and has nothing exact to keep. A convolution
+  // still gives equal results all over a flat region, where a reader may look for ties.
+  const bool may_hide = later == Notices::Zeros || (later == Notices::Anything && op.is("linear"));
+  return may_hide && has_trained_bias(op) ? Notices::Nothing : later;
+}
+
+}  // namespace tessel::cpu
