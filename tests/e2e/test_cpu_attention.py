@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from harness import compile_model, relative_error
+from graph_builder import GraphBuilder
+from harness import compile_model, reference, relative_error
+from onnx import TensorProto
 
 LOWEST = np.finfo(np.float32).min
 NAMES = {"float32": "f32", "float16": "f16", "bool": "bool", "int64": "i64"}
@@ -82,3 +84,71 @@ def test_keys_beyond_the_position_are_not_read(queries, rng, tmp_path):
     expected = definition(x, **attributes)
     x["k"][:, :, 300 + queries :] = x["v"][:, :, 300 + queries :] = np.nan
     assert relative_error(run_sdpa(x, attributes, tmp_path), expected) < 2e-5
+
+
+def masked_model(keep, masking, fill):
+    """Attention as exporters write it, over the keys in `keep`."""
+    g = GraphBuilder()
+    q, k, v = (
+        g.input(name, TensorProto.FLOAT, [1, 2, n, 16])
+        for name, n in zip("qkv", [*keep.shape, keep.shape[1]], strict=True)
+    )
+    scores = g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2]))
+    if masking == "selected":
+        scores = g.Where(keep, scores, fill)
+    else:
+        slope = -0.01 * np.arange(keep.shape[1]) * (masking == "added with a bias")
+        scores = g.Add(scores, np.where(keep, slope, fill).astype(np.float32))
+    g.output("y", g.MatMul(g.Softmax(scores), v), [1, 2, len(keep), 16])
+    return g.model()
+
+
+def whole_numbers(rng, queries, keys):
+    """Their scores are exact in f32, however large."""
+    return {
+        name: rng.integers(-2, 3, (1, 2, queries if name == "q" else keys, 16)).astype(np.float32) for name in "qkv"
+    }
+
+
+BANDS = {
+    "short": np.tri(12, dtype=bool),
+    "causal": np.tri(300, dtype=bool),
+    "window": np.tri(300, dtype=bool) & ~np.tri(300, k=-40, dtype=bool),
+    "one query": np.arange(2100)[None] >= 1500,
+}
+
+
+@pytest.mark.parametrize("band", BANDS)
+@pytest.mark.parametrize("masking", ["added", "added with a bias", "selected"])
+@pytest.mark.parametrize("fill", [-1e4, -65504.0])
+def test_scores_may_outweigh_a_finite_fill(band, masking, fill, rng, tmp_path):
+    model = masked_model(BANDS[band], masking, fill)
+    program = compile_model(model, tmp_path)
+    assert len(program.inspect()["attention"]) == 1
+    ordinary = whole_numbers(rng, *BANDS[band].shape)
+    # One channel lifts a masked key far above its fill, or sinks all the others far below it.
+    lifted, sunk = ({name: x.copy() for name, x in ordinary.items()} for _ in range(2))
+    lifted["q"][..., 0], lifted["k"][..., 0] = 256, 0
+    lifted["k"][:, 1, [3, -1], 0] = 512
+    sunk["q"][..., 0], sunk["k"][..., 0] = 256, -512
+    for x in (ordinary, lifted, sunk):
+        assert relative_error(program.run(x)[0], reference(model, x)[0]) < 2e-5
+
+
+@pytest.mark.parametrize("masking", ["added", "added with a bias", "selected"])
+def test_ordinary_scores_leave_the_future_unread(masking, rng, tmp_path):
+    model, x = masked_model(np.tri(200, 600, dtype=bool), masking, -1e4), whole_numbers(rng, 200, 600)
+    (expected,) = reference(model, x)
+    x["v"][:, :, 200:] = np.nan
+    assert relative_error(compile_model(model, tmp_path).run(x)[0], expected) < 2e-5
+
+
+@pytest.mark.parametrize(("op", "bound"), [("Max", -7e4), ("Min", 7e4)])
+def test_scores_may_reach_a_floor_or_a_ceiling(op, bound, rng, tmp_path):
+    g = GraphBuilder()
+    q, k, v = (g.input(name, TensorProto.FLOAT, [1, 2, 8, 16]) for name in "qkv")
+    scores = g.node(op, g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), bound)
+    g.output("y", g.MatMul(g.Softmax(scores), v), [1, 2, 8, 16])
+    x = whole_numbers(rng, 8, 8)
+    x["q"][..., 0], x["k"][..., 0] = 2, bound
+    assert relative_error(compile_model(g.model(), tmp_path).run(x)[0], reference(g.model(), x)[0]) < 2e-5

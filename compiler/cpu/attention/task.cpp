@@ -11,9 +11,11 @@ Value real(Value x) { return cast(x, DType::F32); }
 
 }  // namespace
 
-AttentionTask::AttentionTask(const Attention& attention, const Blocking& blocking, KernelBuilder& kernel)
+AttentionTask::AttentionTask(const Attention& attention, const Blocking& blocking, bool keeps_band,
+                             KernelBuilder& kernel)
     : attention_(attention),
       blocking_(blocking),
+      keeps_band_(keeps_band),
       kernel_(kernel),
       rows_(kernel.split_box(attention.q.shape(), {1, blocking.heads, blocking.queries})),
       centre_(rows_.starts[2] ? rows_.starts[2] : kernel.index(0)) {
@@ -124,6 +126,7 @@ RunningSoftmax AttentionTask::attend_masked(const RunningSoftmax& state, KeyRang
   if (inside && attention_.outside) {
     const Value outside = emit("pack", {real(load_rows(attention_.outside, first, count))});
     masked.bias = where(inside, masked.bias ? masked.bias : scalar_like(outside, 0), outside);
+    if (keeps_band_) masked.keep = inside;
   } else {
     masked.visible = both(masked.visible, inside);
   }

@@ -14,8 +14,8 @@ struct KeyRange {
 /// One task of an attention kernel: its queries, the tiles that it loads, and the masks that it computes.
 class AttentionTask {
  public:
-  /// Splits the kernel's tasks over queries, heads and batch entries.
-  AttentionTask(const Attention& attention, const Blocking& blocking, KernelBuilder& kernel);
+  /// Splits the kernel's tasks over queries, heads and batch entries. With `keeps_band`, the band acts as `keep` too.
+  AttentionTask(const Attention& attention, const Blocking& blocking, bool keeps_band, KernelBuilder& kernel);
 
   /// Without a bias nothing can overflow, so `q` takes the factor that turns exp into exp2.
   bool base_two() const;
@@ -46,6 +46,7 @@ class AttentionTask {
 
   const Attention& attention_;
   const Blocking& blocking_;
+  bool keeps_band_;
   KernelBuilder& kernel_;
   Box rows_;      // over batch entries, heads and queries
   Value centre_;  // the key that its first query is level with

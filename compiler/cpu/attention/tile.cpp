@@ -6,6 +6,7 @@
 #include "compiler/cpu/attention/task.h"
 #include "compiler/cpu/steps.h"
 #include "compiler/ir/constants.h"
+#include "compiler/passes/attention/diagonals.h"
 
 namespace tessel::cpu {
 namespace {
@@ -34,11 +35,27 @@ Value unless_all(Value truths) {
   return cast(reshape(reduce("max", doubts, {0}), {}), DType::I64);
 }
 
+/// Whether `keep` is true in the band and false outside it, as when a model selects its fill with a causal mask.
+bool keeps_just_the_band(const Attention& a) {
+  if (!a.keep || !a.banded() || a.position) return false;
+  const auto inside = [&](int64_t d) { return a.band_low.value_or(d) <= d && d <= a.band_high.value_or(d); };
+  Diagonals diagonals({.queries = a.queries(), .keys = a.keys()});
+  return diagonals.bounds(a.keep, inside) == Interval::point(1) &&
+         diagonals.bounds(a.keep, std::not_fn(inside)) == Interval::point(0);
+}
+
+/// The largest squared length among keys, whose last two axes stay with size 1.
+Value longest_key(Value k) {
+  k = cast(k, DType::F32);
+  return reduce("max", reduce("sum", k * k, {-1}), {-2});
+}
+
 class AttentionTiler {
  public:
   AttentionTiler(Op& op, const InstructionSet& set)
-      : op_(op), a_(Attention::of(op)), blocking_(choose_blocking(a_, set)) {
+      : op_(op), a_(Attention::of(op)), blocking_(choose_blocking(a_, set)), keeps_band_(keeps_just_the_band(a_)) {
     if (!a_.banded()) a_.outside = {};
+    if (keeps_band_) a_.keep = {};
   }
 
   Value build() {
@@ -60,6 +77,9 @@ class AttentionTiler {
   /// What tells a task which keys it may skip. Layers that share a mask share these ops too.
   void summarize_masks() {
     if (a_.outside) most_outside_ = reduce("max", cast(a_.outside, DType::F32), {3});
+    // Under such a fill every task asks for it.
+    if (a_.outside && !keeps_band_ && scalar_value(a_.outside).value_or(kHidden) > kHidden)
+      longest_key_ = longest_key(a_.k);
     if (!a_.bias || a_.bias.shape() != Shape{a_.bias.dim(0), 1, 1, a_.keys()}) return;
     const Value bias = cast(a_.bias, DType::F32), key = cast(iota(bias, a_.keys()), DType::F32);
     const Value hidden = emit("less_equal", {bias, scalar_like(bias, kHidden)});
@@ -132,14 +152,19 @@ class AttentionTiler {
     const Value doubt = unless_all(emit("less", {most + kLargestProduct, state.max}));
     if (!a_.outside || scalar_value(a_.outside).value_or(0) <= kHidden) return visit(doubt, state);
 
-    // No product exceeds |q| |k|, which settles it for most rows under a mask such as -10000.
+    // A bound on the products settles it for most rows under a mask such as -10000.
     return repeat(doubt, state, [&](Value, const RunningSoftmax& so_far) {
-      const Value k = cast(task.load_keys(a_.k, {}, a_.keys()), DType::F32);
-      const Value squares = reduce("sum", task.q() * task.q(), {blocking_.transposed ? 0 : 1}) *
-                            reduce("max", reduce("sum", k * k, {1}), {0});
-      const Value largest = emit("sqrt", {squares}) * (a_.softcap != 0 ? std::abs(a_.softcap) : 1);
-      return visit(unless_all(emit("less", {most + largest + kVanishes, so_far.max})), so_far);
+      const Value best = keeps_band_ ? most : most + largest_product(task);
+      return visit(unless_all(emit("less", {best + kVanishes, so_far.max})), so_far);
     });
+  }
+
+  /// For each query: no product exceeds |q| |k|.
+  Value largest_product(AttentionTask& task) const {
+    const Value key =
+        longest_key_ ? task.load_keys(longest_key_, {}, 1) : longest_key(task.load_keys(a_.k, {}, a_.keys()));
+    const Value squares = reduce("sum", task.q() * task.q(), {blocking_.transposed ? 0 : 1}) * key;
+    return emit("sqrt", {squares}) * (a_.softcap != 0 ? std::abs(a_.softcap) : 1);
   }
 
   /// `[B,H,S,splits,Dv+2]`: the values, maximum and sum from each part of the keys.
@@ -148,7 +173,7 @@ class AttentionTiler {
     const Shape shape{a_.q.dim(0), a_.q.dim(1), a_.queries(), blocking_.splits * (width + 2)};
     KernelBuilder kernel(op_, "attention", {DType::F32, shape});
     const Value split = kernel.split(blocking_.splits);
-    AttentionTask task(a_, blocking_, kernel);
+    AttentionTask task(a_, blocking_, keeps_band_, kernel);
     const KeyRange keys = likely_keys(task);
     const Value share = ceiling(keys.end - keys.first, blocking_.splits * blocking_.edge_keys) *
                         static_cast<double>(blocking_.edge_keys);
@@ -178,7 +203,7 @@ class AttentionTiler {
   Value build_result(Value partial, const Ints& order) const {
     const Value result = op_.result();
     KernelBuilder kernel(op_, "attention", {result.dtype(), permuted(result.shape(), order)});
-    AttentionTask task(a_, blocking_, kernel);
+    AttentionTask task(a_, blocking_, keeps_band_, kernel);
     const RunningSoftmax state =
         attend_unlikely(task, kernel, partial ? merge_splits(task, kernel, partial) : attend_likely(task, kernel));
     Value values = state.values * (1 / state.sum);
@@ -198,8 +223,10 @@ class AttentionTiler {
   Op& op_;
   Attention a_;
   const Blocking blocking_;
-  Value most_outside_;  // of each row
-  KeyRange unpadded_;   // of each batch entry, in f32
+  const bool keeps_band_;  // stands for `keep`
+  Value longest_key_;      // of each head
+  Value most_outside_;     // of each row
+  KeyRange unpadded_;      // of each batch entry, in f32
 };
 
 }  // namespace

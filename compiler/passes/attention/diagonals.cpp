@@ -155,7 +155,8 @@ Diagonals::Facts Diagonals::read_constant(const Tensor& values, const MaskAxes& 
   for (int64_t row = 0; row < values.elements(); row += width) {
     int64_t cell = by_diagonal ? index_along(kKey, row) - index_along(kQuery, row) - first() : 0;
     for (const double number : values.view({width}, row).reals()) {
-      result.cells[cell] = result.cells[cell].joined(Interval::point(number));
+      const bool rounded = is_integer(values.dtype()) && std::abs(number) >= 0x1p53;
+      result.cells[cell] = result.cells[cell].joined(rounded ? Interval() : Interval::point(number));
       cell += step;
     }
   }

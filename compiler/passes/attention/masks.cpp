@@ -13,8 +13,8 @@
 namespace tessel {
 namespace {
 
-/// A key whose mask is below the first gets no weight beside one whose mask is above the second, as long as scores
-/// differ by less than the gap. The mildest fill in use for causality is -1e4.
+/// A mask below the first is meant to hide its key, and one above the second to keep it. Moderate scores cannot make up
+/// for the gap. The mildest fill in use for causality is -1e4.
 constexpr double kMasked = -5e3, kLive = -1e3;
 
 struct Band {
@@ -39,7 +39,7 @@ bool every_query_keeps_a_key(Diagonals& proven, const Attention& attention, Band
   return covered >= attention.queries();
 }
 
-Attention with_band(Attention attention) {
+Attention with_band(Attention attention, Scores scores) {
   const Value mask = attention.bias;
   Diagonals::Setup setup{.queries = attention.queries(), .keys = attention.keys(), .optimistic = true};
   Diagonals likely(setup);
@@ -55,7 +55,8 @@ Attention with_band(Attention attention) {
   Diagonals proven(setup);
   auto outside = [&](int64_t diagonal) { return !band(diagonal); };
   const bool rows_live = !setup.position && every_query_keeps_a_key(proven, attention, band);
-  auto has_no_weight = [&](Interval bias) { return bias.high == -INFINITY || (rows_live && bias.high <= kMasked); };
+  const double hidden = !rows_live ? -INFINITY : scores == Scores::Moderate ? kMasked : -kAbsorbing;
+  auto has_no_weight = [&](Interval bias) { return bias.high <= hidden; };
 
   if (band.low > proven.first()) attention.band_low = band.low;
   if (band.high < proven.last()) attention.band_high = band.high;
@@ -85,7 +86,7 @@ bool masks_where(const Attention& attention, Value mask, Value condition, bool v
 
 }  // namespace
 
-void analyze_masks(Function& function) {
+void analyze_masks(Function& function, Scores scores) {
   // Layers share their mask, and so share what is made of it.
   std::map<std::array<int64_t, 4>, Attention> analyzed;
   for (Op* op : function.body().ops()) {
@@ -95,7 +96,7 @@ void analyze_masks(Function& function) {
     const Builder builder(*op);
     const std::array key{attention.bias.id(), attention.keep ? attention.keep.id() : -1, attention.queries(),
                          attention.keys()};
-    if (!analyzed.contains(key)) analyzed.emplace(key, with_band(attention));
+    if (!analyzed.contains(key)) analyzed.emplace(key, with_band(attention, scores));
     const Attention& masks = analyzed.at(key);
     for (const auto part : {&Attention::bias, &Attention::outside, &Attention::keep, &Attention::position})
       attention.*part = masks.*part;

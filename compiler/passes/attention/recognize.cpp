@@ -16,10 +16,8 @@
 namespace tessel {
 namespace {
 
-/// Any f32 score that is added to a number this large leaves it unchanged, so adding it is the same as selecting it.
-constexpr double kAbsorbing = 1e30;
-/// Near the lowest f16: a floor that only masked scores reach.
-constexpr double kMaskFloor = -6e4;
+/// Near the largest f16.
+constexpr double kHalfRange = 6e4;
 
 /// What a truth value says of `scores`.
 enum class Masked : uint8_t { Unknown, Each, EachNot, All, NotAll };
@@ -60,8 +58,11 @@ bool is_binary(Value value) {
 
 class Recognizer {
  public:
-  explicit Recognizer(const Path& path)
-      : path_(path), axes_(path), sdpa_{.q = axes_.queries(), .k = axes_.keys(), .v = axes_.values()} {}
+  Recognizer(const Path& path, Scores scores)
+      : path_(path),
+        scores_(scores),
+        axes_(path),
+        sdpa_{.q = axes_.queries(), .k = axes_.keys(), .v = axes_.values()} {}
 
   Value build() {
     const Op& second = *path_.back().op;
@@ -125,6 +126,8 @@ class Recognizer {
     }
     const Value operand = other(op);
     const double number = scalar_value(operand).value_or(NAN);
+    // Only a masked score reaches a floor or a ceiling this far out.
+    const double reach = scores_ == Scores::Moderate || op.result().dtype() == DType::F16 ? kHalfRange : kAbsorbing;
     if (op.is("add") || op.is("sub")) {
       if (op.is("sub") && scores_operand() == 1) scale_by(op, -1);
       const Value term = op.is("sub") && scores_operand() == 0 ? -real_beside(operand) : real_beside(operand);
@@ -136,11 +139,11 @@ class Recognizer {
       const Value kept = kept_by(op);
       if (!(number <= -kAbsorbing)) keep_only(kept);
       sdpa_.bias = where(kept, bias(), real_beside(operand));
-    } else if (op.is("maximum") && number <= kMaskFloor) {
+    } else if (op.is("maximum") && number <= -reach) {
       if (!sdpa_.bias) return;
       if (number > -kAbsorbing) keep_only(emit("greater", {sdpa_.bias, real_beside(operand)}));
       sdpa_.bias = maximum(sdpa_.bias, real_beside(operand));
-    } else if (!(op.is("minimum") && number >= -kMaskFloor)) {
+    } else if (!(op.is("minimum") && number >= reach)) {
       refuse(op, "is neither a scale, a cap, a bias nor a mask");
     }
   }
@@ -220,6 +223,7 @@ class Recognizer {
   }
 
   const Path& path_;
+  const Scores scores_;
   const AttentionAxes axes_;
   Attention sdpa_;
   size_t at_ = 0;
@@ -232,7 +236,7 @@ class Recognizer {
 bool has_weight_operand(const Op& product) { return product.operand(0).weight() || product.operand(1).weight(); }
 
 /// Tries each product that the scores may come from. Gives the reason of the likeliest if none will do.
-std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path> to_softmax) {
+std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path> to_softmax, Scores scores) {
   Op& second = *from_softmax.back().op;
   // A bias may be a product too: with a table, or of a column and a row.
   std::ranges::stable_partition(to_softmax, [](const Path& path) {
@@ -251,7 +255,7 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
     try {
       if (has_weight_operand(first) && has_weight_operand(second))
         refuse(second, "is a linear layer, and so is the product before it");
-      second.result().replace_uses_with(Recognizer(path).build());
+      second.result().replace_uses_with(Recognizer(path, scores).build());
       return std::nullopt;
     } catch (const NotAttention& refusal) {
       if (!reason) reason = refusal.reason;
@@ -262,7 +266,7 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
 
 }  // namespace
 
-std::vector<NearMiss> recognize_attention(Function& function) {
+std::vector<NearMiss> recognize_attention(Function& function, Scores scores) {
   std::vector<NearMiss> refusals;
   for (Op* product : function.all_ops()) {
     if (!product->is("matmul")) continue;
@@ -270,7 +274,7 @@ std::vector<NearMiss> recognize_attention(Function& function) {
       for (const Path& from_softmax : paths_from("softmax", {product, side})) {
         Op& softmax = *from_softmax.front().input().op();
         if (product->result().users().empty()) break;
-        if (std::optional<std::string> reason = fuse_block(from_softmax, paths_from("matmul", {&softmax, 0})))
+        if (std::optional<std::string> reason = fuse_block(from_softmax, paths_from("matmul", {&softmax, 0}), scores))
           refusals.push_back({softmax.sources.empty() ? "" : softmax.sources.back(), std::move(*reason)});
       }
     }
