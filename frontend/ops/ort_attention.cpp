@@ -12,8 +12,13 @@ double scale_of(Node& n, Value q) { return n.real("scale", 0) != 0 ? n.real("sca
 /// Which keys count, from any of the forms that a `mask_index` or `key_padding_mask` takes.
 Value kept_keys(Value mask, const Attention& attention) {
   const int64_t batch = attention.q.dim(0), keys = attention.keys();
-  if (mask.rank() == 1 && mask.dim(0) == batch) return keys_before(mask, keys);
+  // In the long form, the lengths are followed by offsets that only ONNX Runtime's kernels for packed batches read.
+  if (mask.shape() == Shape{batch} || mask.shape() == Shape{3 * batch + 2})
+    return keys_before(slice(mask, 0, 0, batch), keys);
   if (mask.rank() == 1) {
+    require(mask.dim(0) == 2 * batch,
+            "a mask with one axis must have {}, {} or {} entries for a batch of {}, but is {}", batch, 2 * batch,
+            3 * batch + 2, batch, mask.type());
     const Values bounds = split(mask, 0, {batch, batch});  // ends, then starts
     return emit("and", {keys_before(bounds[0], keys), emit("not", {keys_before(bounds[1], keys)})});
   }

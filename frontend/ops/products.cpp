@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
 #include "frontend/ops/activations.h"
 #include "frontend/ops/converters.h"
@@ -72,9 +73,10 @@ struct Term {
 
   bool has(char label) const { return labels.find(label) != std::string::npos; }
   int64_t axis(char label) const { return static_cast<int64_t>(labels.find(label)); }
+  int64_t size(char label) const { return value.dim(axis(label)); }
   Shape sizes(const std::string& of) const {
     Shape shape;
-    for (char label : of) shape.push_back(value.dim(axis(label)));
+    for (char label : of) shape.push_back(size(label));
     return shape;
   }
   Value arranged(const std::string& order) const {
@@ -108,9 +110,33 @@ Term tidied(Term term, const std::string& needed) {
   return term;
 }
 
+/// The labels that both terms have with one size. Where one term only broadcasts, each can be summed by itself.
+std::string matched_labels(const Term& a, const Term& b) {
+  std::string labels = a.labels;
+  std::erase_if(labels, [&](char label) { return !b.has(label) || a.size(label) != b.size(label); });
+  return labels;
+}
+
+/// Fails unless each label has one size, apart from 1 in a term that broadcasts.
+void check_sizes(const std::vector<Term>& terms) {
+  std::map<char, const Term*> deciding;
+  for (const Term& term : terms) {
+    for (int64_t axis = 0; axis < term.value.rank(); ++axis) {
+      const char label = term.labels[axis];
+      const int64_t size = term.value.dim(axis);
+      const Term& other = size == 1 ? term : *deciding.try_emplace(label, &term).first->second;
+      for (const int64_t expected : {term.size(label), other.size(label)})
+        require(size == expected, "its equation gives {} the sizes {} and {}",
+                std::isdigit(static_cast<uint8_t>(label)) ? "an axis of '...'" : fmt::format("'{}'", label), expected,
+                size);
+    }
+  }
+}
+
 Term contract(Term a, Term b, const std::string& needed) {
-  a = tidied(a, needed + b.labels);
-  b = tidied(b, needed + a.labels);
+  const std::string kept = needed + matched_labels(a, b);
+  a = tidied(a, kept);
+  b = tidied(b, kept);
   std::string batch, inner, rows, columns;
   for (char label : a.labels) (!b.has(label) ? rows : needed.find(label) != std::string::npos ? batch : inner) += label;
   for (char label : b.labels) {
@@ -144,6 +170,7 @@ Value einsum(Node& n) {
     all += terms.back().labels;
   }
   require(rest.empty() && !terms.empty(), "its equation does not fit its {} inputs", terms.size());
+  check_sizes(terms);
 
   std::string output = arrow == std::string::npos ? "..." : equation.substr(arrow + 2);
   for (char label = 'A'; label <= 'z' && arrow == std::string::npos; ++label) {

@@ -96,7 +96,7 @@ Values run_direction(Node& n, const Layer& layer, Value x, int64_t direction, bo
     }
     state = next;
   }
-  state.insert(state.begin(), stack(outputs, 0));
+  state.insert(state.begin(), outputs.empty() ? filled(x, {0, x.dim(1), cell.hidden}, 0) : stack(outputs, 0));
   return state;
 }
 

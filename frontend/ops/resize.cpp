@@ -118,15 +118,28 @@ std::vector<AxisResize> resized_axes(Node& n) {
   return result;
 }
 
+/// The nearest value of an integer dtype, still as a float. Halves go away from zero.
+Value nearest_in(DType dtype, Value x) {
+  const Value rounded =
+      is_signed(dtype) ? emit("sign", {x}) * emit("floor", {emit("abs", {x}) + 0.5}) : emit("floor", {x + 0.5});
+  return clamp_to_range(rounded, dtype);
+}
+
 Value resize(Node& n) {
   const std::string mode = n.choice("mode", {"nearest", "linear", "cubic", "bilinear"}),
                     coordinates = coordinate_mode(n);
   Value x = n.input(), outside;
-  for (const AxisResize& r : resized_axes(n)) {
+  std::vector<AxisResize> axes = resized_axes(n);
+  // As in ONNX Runtime, integers are rounded after each axis from the last on; a plain linear Resize truncates once.
+  const bool rounds = is_integer(x.dtype()) && mode != "nearest" && (mode == "cubic" || n.flag("antialias"));
+  if (rounds)
+    std::ranges::sort(axes, std::greater(), [&](const AxisResize& r) { return normalize_axis(r.axis, x.rank()); });
+  for (const AxisResize& r : axes) {
     if (r.scale == 1 && r.roi_start == 0 && r.roi_end == 1) continue;
     std::vector<double> sources;
     for (int64_t i = 0; i < r.to; ++i) sources.push_back(source_position(coordinates, r, i));
     x = mode == "nearest" ? resize_nearest(n, x, r, sources) : resize_filtered(n, x, r, sources, mode == "cubic");
+    if (rounds) x = nearest_in(n.input().dtype(), x);
     if (coordinates != "tf_crop_and_resize") continue;
     for (double& source : sources) source = source < 0 || source > r.from - 1;
     const Value beyond = along(cast(table(x, {r.to}, sources), DType::Bool), r.axis, x.rank());

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from harness import compile_model, reference, relative_error
+from harness import TesselError, compile_model, reference, relative_error
 from onnx.reference import ReferenceEvaluator
-from ort_samples import ORT_SAMPLES, ort
+from ort_samples import ORT_SAMPLES, i32, ort, packed_attention
 from small_models import codes, node, real, stored
 
 
@@ -69,6 +69,11 @@ RARE_FORMS = [
     node("MaxPool", real(1, 2, 7, 7), outputs="y indices", kernel_shape=[3, 2], strides=[2, 2], ceil_mode=1),
     node("AveragePool", real(1, 2, 8), kernel_shape=[3], strides=[2], ceil_mode=1, count_include_pad=1),
     node("Einsum", real(2, 3, 4), real(4, 5), real(5, 2), equation="bij,jk,kb->ib"),
+    node("Einsum", real(2, 1), real(3, 2), equation="ij,jk->ik"),
+    node("Einsum", real(2, 3), real(1, 2), equation="ij,jk->ik"),
+    node("Einsum", real(2, 1, 6), real(2, 6, 1), equation="bjk,bjk->b"),
+    node("Einsum", real(2, 1), real(1, 4), real(3, 4), equation="ij,jk,jk->i"),
+    node("Einsum", real(2, 1), real(0, 2), equation="ij,jk"),
     node("MatMul", real(2, 0), real(0, 3)),
     node("Concat", real(2, 0), real(2, 3), axis=1),
     node("Slice", real(4), stored([3]), stored([-(2**63)]), stored([0]), stored([-2])),
@@ -84,6 +89,63 @@ def test_agrees_with_onnx_runtime(sample, tmp_path):
             valid = np.arange(actual.shape[2])[:, None] <= sample.inputs["x5"].reshape(-1, 1, 1, 1)
             actual, expected = actual * valid, np.where(valid, expected, 0)
         assert relative_error(actual, expected) <= 1e-5
+
+
+@pytest.mark.parametrize(
+    ("sample", "message"),
+    [
+        (node("Einsum", real(2, 3), real(3, 2), equation="jk,jk->"), "gives 'j' the sizes 2 and 3"),
+        (node("Einsum", real(1, 3), equation="ii->i"), "gives 'i' the sizes 1 and 3"),
+        (node("Einsum", real(2, 3), real(4, 3), equation="...i,...i"), "an axis of '...' the sizes 2 and 4"),
+        (packed_attention(i32(1, 2, 3)), "must have 2, 4 or 8 entries for a batch of 2"),
+    ],
+)
+def test_sizes_that_disagree_are_named(sample, message, tmp_path):
+    with pytest.raises(TesselError, match=message):
+        compile_model(sample.model, tmp_path)
+
+
+@pytest.mark.parametrize(("dtype", "low"), [(np.uint8, 0), (np.int32, -255)])
+@pytest.mark.parametrize(("mode", "antialias"), [("cubic", 1), ("linear", 1), ("linear", 0)])
+@pytest.mark.parametrize("factors", [(1, 1, 2, 2), (1, 1, 0.5, 0.25), (1, 0.5, 2, 1)])
+def test_resized_integers_are_rounded_and_saturated(dtype, low, mode, antialias, factors, rng, tmp_path):
+    x = rng.choice([low, 255, 77], (2, 8, 12, 16)).astype(dtype)
+    sample = node("Resize", x, None, scales(*factors), mode=mode, antialias=antialias)
+    (actual,) = compile_model(sample.model, tmp_path).run(sample.inputs)
+    np.testing.assert_array_equal(actual, reference(sample.model, sample.inputs)[0], strict=True)
+
+
+def test_signed_bytes_are_resized_like_wider_integers(rng, tmp_path):
+    x = rng.choice([-128, 127], (1, 2, 6, 1))
+    narrow, wide = (
+        node("Resize", x.astype(dtype), None, scales(1, 1, 2, 1), mode="cubic", antialias=1)
+        for dtype in (np.int8, np.int32)
+    )
+    (actual,) = compile_model(narrow.model, tmp_path).run(narrow.inputs)
+    np.testing.assert_array_equal(actual, np.clip(reference(wide.model, wide.inputs)[0], -128, 127))
+
+
+def recurrence_from_ones(length, lengths):
+    weights = real(1, 6, 3), real(1, 6, 2)
+    ones = np.ones((1, 2, 2), np.float32)
+    return node("GRU", real(length, 2, 3), *weights, None, lengths, ones, outputs="_ h", hidden_size=2)
+
+
+@pytest.mark.parametrize(
+    ("sample", "expected"),
+    [
+        (
+            node("MaxPool", np.float32([[range(6)]]), kernel_shape=[3], strides=[2], auto_pad="VALID", ceil_mode=1),
+            [2, 4],
+        ),
+        (node("Slice", real(4), stored([3]), stored([2**63 - 1]), stored([0]), stored([-1])), []),
+        (recurrence_from_ones(3, i32(0, 0)), [1, 1, 1, 1]),
+        (recurrence_from_ones(0, None), [1, 1, 1, 1]),
+    ],
+    ids=["valid pool", "backward slice", "lengths of 0", "no steps"],
+)
+def test_the_specification_wins_where_onnx_runtime_differs(sample, expected, tmp_path):
+    assert compile_model(sample.model, tmp_path).run(sample.inputs)[0].ravel().tolist() == expected
 
 
 GGUF_BLOCKS = {
