@@ -1,6 +1,9 @@
 // Arithmetic, logic and casts.
 
+#include <algorithm>
+
 #include "frontend/ops/converters.h"
+#include "runtime/core/convert.h"
 #include "runtime/kernels/formula.h"
 
 namespace tessel::frontend {
@@ -33,7 +36,14 @@ Converter widely(std::string_view onnx, Value (*formula)(Value)) {
 
 Value power(Node& n) {
   const Value x = n.input(), exponent = second_operand(n);
-  const DType common = is_integer(x.dtype()) && is_float(exponent.dtype()) ? DType::F64 : x.dtype();
+  DType common = x.dtype();
+  if (is_integer(common) && exponent.dtype() != common) {
+    // The exponent may not fit in the base's dtype, and an f64 does not hold every 64-bit result.
+    const auto counts = [](double number) { return number >= 0 && number < 64 && number == std::trunc(number); };
+    const bool whole = !is_float(exponent.dtype()) ||
+                       (n.is_constant(exponent) && std::ranges::all_of(n.constant(exponent).reals(), counts));
+    common = whole ? wide_dtype(common) : DType::F64;
+  }
   return cast(emit("pow", {cast(x, common), cast(exponent, common)}), x.dtype());
 }
 

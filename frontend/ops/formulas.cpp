@@ -15,7 +15,11 @@ int64_t unrolled(int64_t count) {
 Value apply(std::string_view name, Value x, double number) { return emit(name, {x, scalar_like(x, number)}); }
 Value clamp(Value x, double low, double high) { return apply("minimum", apply("maximum", x, low), high); }
 Value plus(Value x, Value y) { return y ? x + y : x; }
-Value widened(Value x) { return x.dtype() == DType::F64 ? x : cast(x, DType::F32); }
+
+Value widened(Value x) {
+  const bool beyond_f32 = x.dtype() == DType::F64 || (is_integer(x.dtype()) && element_bytes(x.dtype()) >= 4);
+  return cast(x, beyond_f32 ? DType::F64 : DType::F32);
+}
 
 Value clamp_to_range(Value x, DType dtype) {
   const double values = std::ldexp(1, static_cast<int>(packed_bits(dtype))),

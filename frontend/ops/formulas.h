@@ -20,7 +20,7 @@ Value clamp(Value x, double low, double high);
 Value clamp_to_range(Value x, DType dtype);
 /// `x + y`, or `x` if `y` is absent.
 Value plus(Value x, Value y);
-/// As f32, unless it is f64: for formulas whose steps would lose too much in a narrow float.
+/// As f32, or as f64 if f32 cannot hold it: for formulas whose steps would lose too much in a narrow float.
 Value widened(Value x);
 /// A cast. Without `saturate`, what lies beyond the range of an 8-bit float becomes infinity or NaN.
 Value converted(Value x, DType dtype, bool saturate);

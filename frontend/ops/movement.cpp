@@ -129,7 +129,9 @@ Value pad_axis(Node& n, Value x, int64_t axis, int64_t before, int64_t after) {
     return gather(x, index_list(x, sources), axis);
   }
   if (!n.optional(2) || n.input(2).elements() == 0) return pad(x, axis, before, after, n.real("value", 0));
-  if (n.is_constant(n.input(2))) return pad(x, axis, before, after, n.constant_real(2));
+  // The op takes its value as a double, which does not hold every 64-bit integer.
+  if (n.is_constant(n.input(2)) && (is_float(x.dtype()) || std::abs(n.constant_real(2)) < 0x1p53))
+    return pad(x, axis, before, after, n.constant_real(2));
   const Value padded = pad(x, axis, before, after), index = positions(padded, axis);
   const Value inside = emit("and", {apply("greater_equal", index, before), apply("less", index, before + x.dim(axis))});
   return where(inside, padded, reshape(n.input(2), {}));

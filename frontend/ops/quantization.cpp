@@ -74,7 +74,9 @@ Value matmul_integer(Node& n) {
 Value conv_integer(Node& n) {
   const Value x = regroup(centred(n.input(0), n.optional(2)), 1, 2, {n.count("group", 1), n.input(1).dim(1)});
   const Value weight = centred(n.input(1), spread(n.optional(3), n.input(1), 0));
-  const int64_t step = std::max<int64_t>(kExactTerms / std::max<int64_t>(extent(weight, 2), 1), 1);
+  if (extent(weight, 2) > kExactTerms)  // even one channel has too many taps
+    return cast(convolve(n, cast(regroup(x, 1, 3, {-1}), DType::F64), cast(weight, DType::F64), {}), DType::I32);
+  const int64_t step = kExactTerms / std::max<int64_t>(extent(weight, 2), 1);
   return exact_sum(weight.dim(1), step, [&](int64_t start, int64_t size) {
     return convolve(n, regroup(slice(x, 2, start, size), 1, 3, {-1}), slice(weight, 1, start, size), {});
   });

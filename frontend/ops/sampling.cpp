@@ -117,7 +117,8 @@ Value roi_align(Node& n) {
   const bool centred = n.text("coordinate_transformation_mode", n.opset() < 16 ? "" : "half_pixel") == "half_pixel";
   const Value boxes = widened(n.input(1)) * n.real("spatial_scale", 1) - (centred ? 0.5 : 0);
 
-  const Value image = flat(along(cast(n.input(2), boxes.dtype()), 0, 5));
+  // Looking the indices up makes one out of range an error, where sampling would give zeros.
+  const Value image = flat(along(gather(cast(iota(x, x.dim(0)), boxes.dtype()), n.input(2), 0), 0, 5));
   std::vector<Taps> axes{{{image, scalar_like(image, 1)}}};
   for (int64_t i : {0, 1}) {
     const Value start = along(pick(boxes, 1, 1 - i), 0, 5), span = along(pick(boxes, 1, 3 - i), 0, 5) - start;

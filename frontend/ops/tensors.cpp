@@ -35,22 +35,22 @@ Value shape(Node& n) {
   return index_list(x, Ints(x.shape().begin() + start, x.shape().begin() + end));
 }
 
-/// A scalar as a run-time part, which is absent for a constant, plus a constant.
+/// An integer scalar as a run-time part, which is absent for a constant, plus a constant.
 struct Offset {
   Value base{};
-  double offset = 0;
+  __int128_t offset = 0;
 };
 
 Offset as_offset(Node& n, Value x) {
-  if (n.is_constant(x)) return {{}, n.constant(x).reals().front()};
-  for (double offset = 0;;) {
+  if (n.is_constant(x)) return {{}, n.constant(x).ints().front()};
+  for (__int128_t offset = 0;;) {
     const Op* op = x.op();
-    if (!op || !is_integer(x.dtype())) return {x, offset};
+    if (!op) return {x, offset};
     if (op->is("reshape") || (op->is("cast") && is_integer(op->operand(0).dtype()))) {
       x = op->operand(0);
     } else if (op->is("add") && (n.is_constant(op->operand(0)) || n.is_constant(op->operand(1)))) {
       const bool first = n.is_constant(op->operand(0));
-      offset += n.constant(op->operand(first ? 0 : 1)).reals().front();
+      offset += n.constant(op->operand(first ? 0 : 1)).ints().front();
       x = op->operand(first ? 1 : 0);
     } else {
       return {x, offset};
@@ -58,20 +58,30 @@ Offset as_offset(Node& n, Value x) {
   }
 }
 
-/// The start may be known only at run time, as a position is, if the limit is a fixed distance from it.
+/// The steps from `start` to `limit`, rounded up. An integer start may be known only at run time, as a position is, if
+/// the limit is a fixed distance from it.
+double count_steps(Node& n, Value start, Value limit) {
+  if (is_float(start.dtype()))
+    return std::ceil((n.constant(limit).reals().front() - n.constant(start).reals().front()) / n.constant_real(2));
+  const Offset first = as_offset(n, start), last = as_offset(n, limit);
+  const __int128_t span =
+      first.base == last.base ? last.offset - first.offset : n.constant(limit - start).ints().front();
+  const int64_t step = n.constant_integer(2);
+  const __int128_t count = (span + step - (step > 0 ? 1 : -1)) / step;
+  return static_cast<double>(count);
+}
+
 Value range(Node& n) {
   const Value start = reshape(n.input(0), {}), limit = reshape(n.input(1), {}), delta = reshape(n.input(2), {});
-  const Offset first = as_offset(n, start), last = as_offset(n, limit);
   const double step = n.constant_real(2);
   require(step != 0, "its step is zero");
-  const double span = first.base == last.base ? last.offset - first.offset : n.constant(limit - start).reals().front();
-  const double size = std::max(std::ceil(span / step), 0.0);
+  const double size = std::max(count_steps(n, start, limit), 0.0);
   require(size <= kMaxElements, "it would have {} elements", size);
 
   const auto working = [](Value x) { return is_float(x.dtype()) ? widened(x) : x; };
   Value result = cast(iota(start, static_cast<int64_t>(size)), working(start).dtype());
   if (step != 1) result = result * working(delta);
-  if (first.base || first.offset != 0) result = result + working(start);
+  if (!n.is_constant(start) || n.constant_real(0) != 0) result = result + working(start);
   return cast(result, start.dtype());
 }
 
