@@ -60,8 +60,7 @@ def test_random_graphs_fit_small_devices(seed, tmp_path):
         program = compile_model(model, tmp_path, f"--layout-policy={policy}", target=device)
         entry, results[policy] = program.inspect(), program.run(inputs)
         buffers = {x.get("memory", {}).get("buffer") for op in entry["ops"] for x in op["outputs"]}
-        if (policy, seed) != ("greedy", 67):  # there its repairs fail, and its last resort is all in DRAM
-            assert ("l1" in buffers) == (policy != "dram")
+        assert ("l1" in buffers) == (policy != "dram")
         assert entry["estimate"]["latency_us"] > entry["estimate"]["lower_bound_us"] > 0
         estimates[policy] = entry["estimate"]["latency_us"]
     assert estimates["search"] <= min(estimates["dram"], estimates["greedy"])
