@@ -17,14 +17,14 @@ namespace {
 using Region = ArenaPlan::Region;
 using Memory = std::shared_ptr<std::byte>;
 
-/// An instruction that has work to do.
+/// An instruction that has work to do, or whose results are observed.
 struct Call {
   const Instruction* op = nullptr;
   bool once = false;
   std::vector<ValueId> values{};  // the operands, then the results
   Launcher::Launch launch{};      // of a generated kernel
   std::vector<std::byte*> addresses{};
-  Kernel kernel{};  // of any other op
+  Kernel kernel{};  // of any other op that has work to do
   Tensors tensors{};
 };
 
@@ -35,7 +35,7 @@ class BoundEntry {
       : program_(program), entry_(entry), plan_(std::move(plan)), states_(states), launcher_(launcher) {}
 
   Tensors run(const Tensors& inputs, BufferPool& pool, const SessionOptions& options) {
-    if (!arena_) bind();
+    if (!arena_) bind(options);
     for (size_t i : moving_) {
       const Region& region = plan_.regions[i];
       if (region.home == Region::kOutput) {
@@ -46,8 +46,10 @@ class BoundEntry {
       }
     }
     for (Call& call : calls_) {
-      if (call.once && has_run_) continue;
+      if (call.once && has_run_ && !options.observer) continue;
       with_context([&] { return describe(*call.op); }, [&] { perform(call); });
+      if (options.observer)
+        for (ValueId id : call.op->results) options.observer(*call.op, id, copy_of(id));
       if (options.after_each) options.after_each(*call.op);
     }
     has_run_ = true;
@@ -63,7 +65,14 @@ class BoundEntry {
   const Region& region_of(ValueId id) const { return plan_.regions[plan_.region_of[id]]; }
   std::byte* address_of(ValueId id) const { return starts_[plan_.region_of[id]]; }
 
-  void bind() {
+  /// An observer may keep its tensor, and the arena's memory is used again.
+  Tensor copy_of(ValueId id) const {
+    Tensor copy(type_of(id).dtype, type_of(id).shape);
+    std::copy_n(address_of(id), copy.bytes(), copy.data());
+    return copy;
+  }
+
+  void bind(const SessionOptions& options) {
     arena_ = allocate_pages(plan_.arena_bytes);
     starts_.resize(plan_.regions.size());
     owners_.resize(plan_.regions.size());
@@ -78,7 +87,10 @@ class BoundEntry {
     }
     for (const Instruction& op : entry_.code.instructions) {
       const bool is_view = op.def->has(OpDef::kView) && &region_of(op.results[0]) == &region_of(op.operands[0]);
-      if (!is_view && !op.is("load_state")) calls_.push_back(call_of(op));
+      if (!is_view && !op.is("load_state"))
+        calls_.push_back(call_of(op));
+      else if (options.observer)
+        calls_.push_back({&op});
     }
   }
 
@@ -107,6 +119,7 @@ class BoundEntry {
       std::ranges::transform(call.values, call.addresses.begin(), [&](ValueId id) { return address_of(id); });
       return launcher_.run(call.launch, call.addresses.data());
     }
+    if (!call.kernel) return;
     for (size_t i = 0; i < call.values.size(); ++i)
       if (const ValueId id = call.values[i]; id != kAbsent && call.tensors[i].data() != address_of(id))
         call.tensors[i] = {type_of(id).dtype, type_of(id).shape, address_of(id), nullptr};

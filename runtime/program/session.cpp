@@ -1,24 +1,11 @@
 #include "runtime/program/session.h"
 
-#include <omp.h>
-
 #include "runtime/core/error.h"
+#include "runtime/core/threads.h"
 #include "runtime/program/executor.h"
 
 namespace tessel {
 namespace {
-
-/// Sets OpenMP's thread count for the calling thread, while it lives.
-class ThreadCount {
- public:
-  explicit ThreadCount(int threads) { omp_set_num_threads(threads > 0 ? threads : previous_); }
-  ThreadCount(const ThreadCount&) = delete;
-  ThreadCount& operator=(const ThreadCount&) = delete;
-  ~ThreadCount() { omp_set_num_threads(previous_); }
-
- private:
-  int previous_ = omp_get_max_threads();
-};
 
 Tensors inputs_in_order(const Entry& entry, const NamedTensors& inputs) {
   for (const auto& [name, tensor] : inputs) check_input(entry, name, tensor);
@@ -43,8 +30,7 @@ struct Session::Parts {
 Session::Session(std::shared_ptr<const Program> program, SessionOptions options)
     : parts_(std::make_unique<Parts>(std::move(program), std::move(options))) {
   auto& [loaded, chosen, executor] = *parts_;
-  // An observer may keep tensors, which the arena would overwrite.
-  if (loaded->device.empty() && !chosen.observer) executor = make_arena_executor(*loaded, chosen);
+  if (loaded->device.empty() && chosen.plans_memory) executor = make_arena_executor(*loaded, chosen);
   if (!executor) executor = make_interpreter(*loaded, chosen);
 }
 Session::Session(Session&&) noexcept = default;

@@ -14,11 +14,13 @@ namespace tessel {
 using NamedTensors = std::map<std::string, Tensor>;
 
 struct SessionOptions {
-  int threads = 0;  // 0: one for each core
+  int threads = 0;  // 0: one for each core, within the cgroup's quota
   /// Sees each result of each instruction. Its data may be overwritten once the observer holds no copy of the tensor.
   std::function<void(const Instruction&, ValueId, const Tensor&)> observer{};
   /// Is told of each instruction that has just run. Unlike an observer, it does not slow the run.
   std::function<void(const Instruction&)> after_each{};
+  /// Without it, a `cpu` program finds room for each result as it goes, which is slower but simple.
+  bool plans_memory = true;
 };
 
 /// The state and the buffers of one caller. Sessions over one program are independent, and may run at the same time.
