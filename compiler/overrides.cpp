@@ -7,6 +7,7 @@
 
 #include "compiler/ir/text.h"
 #include "runtime/core/error.h"
+#include "runtime/files/json.h"
 
 namespace tessel {
 namespace {
@@ -157,7 +158,8 @@ Pins pins_for(const OpCall& call, std::span<const Override> overrides) {
 std::vector<Override> parse_overrides(std::string_view json) {
   std::vector<Override> overrides;
   if (json.empty()) return overrides;
-  const Json given = Json::parse(json, nullptr, /*allow_exceptions=*/false);
+  check_json(json);
+  const Json given = Json::parse(json);
   require(given.is_object(), "overrides must be a JSON object, from node names to pins");
   for (const auto& item : given.items())
     overrides.push_back(with_context([&] { return "the override of " + quote(item.key()); },

@@ -9,6 +9,7 @@
 
 #include "runtime/core/error.h"
 #include "runtime/device/cost_constants.h"
+#include "runtime/files/json.h"
 
 namespace tessel {
 namespace {
@@ -118,7 +119,8 @@ const Device& builtin_device(std::string_view name) {
 }
 
 Device parse_device(std::string_view json) {
-  Json given = Json::parse(json, nullptr, /*allow_exceptions=*/false);
+  check_json(json);
+  Json given = Json::parse(json);
   require(given.is_object(), "a device description must be a JSON object");
   require(given.contains("base") || given.contains("arch"), "a device description needs a \"base\" or an \"arch\"");
   Json object =
