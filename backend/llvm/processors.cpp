@@ -5,13 +5,21 @@
 #include <llvm/TargetParser/AArch64TargetParser.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 
+#include <ranges>
+
 #include "compiler/cpu/processor.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
 
 std::string resolve_processor(const std::string& name) {
-  if (find_instruction_set(name)) return name;
+  if (find_instruction_set(name) || name == cpu::kNoVectors) return name;
+  // LLVM knows this name only as an Arm processor. It stands for the most portable code of this machine's architecture.
+  if (name == "generic") {
+    for (const InstructionSet* set : kInstructionSets | std::views::reverse)
+      if (set->runs_here()) return std::string(set->name);
+    return std::string(cpu::kNoVectors);
+  }
   const auto tuned = [&](const InstructionSet& set) { return fmt::format("{}/{}", set.name, name); };
   if (llvm::AArch64::parseCpu(name)) return tuned(kNeon);
   require(llvm::X86::parseArchX86(name, /*Only64Bit=*/true) != llvm::X86::CK_None,
