@@ -4,27 +4,50 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Process.h>
 #include <llvm/Support/Signals.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <tuple>
 
 #include "runtime/core/error.h"
 
 namespace tessel {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+/// Where writing to `path` leads. `weakly_canonical` alone stops at a link whose target does not exist yet.
+fs::path follow_links(fs::path path, std::error_code& error) {
+  std::error_code missing;
+  // It fails on a loop of links, so this ends.
+  while (path = fs::weakly_canonical(path, error), !error && fs::is_symlink(path, missing))
+    path = path.parent_path() / fs::read_symlink(path);
+  return path;
+}
+
+}  // namespace
 
 OutputFile::OutputFile(std::string path, int64_t size) : path_(std::move(path)), size_(size) {
   std::error_code error;
-  const fs::path destination = fs::weakly_canonical(path_, error);
+  const fs::path destination = follow_links(path_, error);
   check(error);
-  require(!fs::exists(destination) || fs::is_regular_file(destination), "cannot write {}: it is not a regular file",
-          path_);
+  struct stat old{};
+  const bool replaces = stat(destination.c_str(), &old) == 0;
+  require(!replaces || S_ISREG(old.st_mode), "cannot write {}: it is not a regular file", path_);
   destination_ = destination;
   // Not llvm::sys::fs::TempFile, which would replace each '%' in the folder's name.
   temporary_ = destination.parent_path() / fmt::format(".tessel-{:x}.tmp", llvm::sys::Process::GetRandomNumber());
-  check(llvm::sys::fs::openFileForWrite(temporary_, descriptor_, llvm::sys::fs::CD_CreateNew));
+  check(llvm::sys::fs::openFileForWrite(temporary_, descriptor_, llvm::sys::fs::CD_CreateNew, llvm::sys::fs::OF_None,
+                                        replaces ? old.st_mode & ACCESSPERMS : DEFFILEMODE));
   llvm::sys::RemoveFileOnSignal(temporary_);
+  if (replaces) {
+    // Each is kept where it can be: only root may give a file away, and some file systems have no owners or modes.
+    std::ignore = fchown(descriptor_, -1, old.st_gid);
+    std::ignore = fchown(descriptor_, old.st_uid, -1);
+    fchmod(descriptor_, old.st_mode & ACCESSPERMS);  // the umask has taken its bits
+  }
   // Only to make the writes faster: they report a full disk themselves.
   fallocate(descriptor_, 0, 0, size_);
 }

@@ -8,7 +8,7 @@
 namespace tessel {
 
 /// A file that appears whole or not at all: until `commit`, an error or a signal leaves what was at the path untouched.
-/// Errors name the path.
+/// A link is followed, and a file that is replaced keeps its mode and owner. Errors name the path.
 class OutputFile {
  public:
   OutputFile(std::string path, int64_t size);
