@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "backend/output_file.h"
+#include "backend/ttnn/authorship.h"
 #include "backend/ttnn/entry_source.h"
 #include "backend/ttnn/python_text.h"
 #include "backend/ttnn/soundness.h"
@@ -112,11 +113,13 @@ void export_ttnn(const Program& program, const std::string& folder) {
   require(!program.device.empty(), "it was compiled for the CPU; compile the model for a card, such as --target n150");
   require_sound_on_kernels(program);
   const Ints offsets = weight_offsets(program);
-  const std::string source = std::string(kPreamble) + support_source() + model_source(program, offsets);
+  const std::string source = with_checksum(std::string(kPreamble) + support_source() + model_source(program, offsets));
 
+  const std::string module_path = folder + "/model.py", weights_path = folder + "/weights.bin";
+  require_replaceable(module_path, weights_path);
   make_folder(folder);
-  OutputFile weights(folder + "/weights.bin", offsets.back());
-  OutputFile module(folder + "/model.py", std::ssize(source));
+  OutputFile weights(weights_path, offsets.back());
+  OutputFile module(module_path, std::ssize(source));
   module.write(0, source);
   for (size_t i = 0; const WeightInfo& weight : program.weights)
     weights.write(offsets[i++], {weight.data.data<char>(), static_cast<size_t>(weight.data.bytes())});
