@@ -24,7 +24,7 @@ endfunction()
 target_include_directories(tessel_backend PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # The Python that every exported module starts with.
-set(parts host host_layers card devices loading watching command)
+set(parts host host_layers card devices loading watching input_files command)
 list(TRANSFORM parts REPLACE ".+" "ttnn/python/\\0.py")
 read_files(support ${parts})
 embed(ttnn_support.inc "${support}")

@@ -65,8 +65,10 @@ class Profile {
 void bench(const BenchArgs& args) {
   constexpr size_t kFewestRuns = 5;
   const auto program = read_program(args.program);
-  const auto [entry, given] = in_file(args.program, [&] { return read_call(args.inputs, *program); });
-  const NamedTensors inputs = with_sample_inputs(given, entry);
+  const Call call = in_file(args.program, [&] { return read_call(args.inputs, *program); });
+  note_made_up_inputs(args.program, call);
+  const Entry& entry = call.entry;
+  const NamedTensors inputs = with_sample_inputs(call.inputs, entry);
 
   std::vector<double> times;
   Profile profile;

@@ -66,7 +66,7 @@ struct GenerateArgs {
   std::string program;
   std::vector<std::string> prompts;  // each 1,2,3
   int64_t max_new = 32;
-  std::vector<int64_t> stop;
+  std::vector<std::string> stop;  // each 1,2
   std::string logits;
   int threads = 0;
   bool timing = false;
@@ -77,6 +77,9 @@ struct VerifyArgs {
   ModelArgs model;
   InputArgs inputs;
   std::optional<double> tolerance;
+  std::vector<std::string> prompts;  // each 1,2,3
+  std::optional<int64_t> max_new;
+  std::optional<double> agreement;
 };
 void verify(const VerifyArgs& args);
 

@@ -52,7 +52,9 @@ void compile(const CompileArgs& args) {
     if (args.remarks) print_remarks(path, remarks);
     if (!args.dump_ir.empty()) {
       make_folder(args.dump_ir);
-      write_file(fmt::format("{}/{:02}-{}.ir", args.dump_ir, number, module.stage), print_module(module));
+      const std::string dump = fmt::format("{}/{:02}-{}.ir", args.dump_ir, number, module.stage);
+      // The input may be this very dump, with the user's comments in it.
+      if (std::error_code missing; !fs::equivalent(path, dump, missing)) write_file(dump, print_module(module));
       if (module.options.targets_cpu() && number == std::ssize(stages())) {
         const KernelListing listing = list_kernels(module);
         write_file(args.dump_ir + "/kernels.ll", listing.llvm_ir);

@@ -1,13 +1,13 @@
 #include "cli/files.h"
 
 #include <algorithm>
-#include <charconv>
+#include <cctype>
 #include <filesystem>
-#include <ranges>
 
 #include "runtime/program/loader.h"
 
 namespace tessel::cli {
+namespace {
 
 namespace fs = std::filesystem;
 
@@ -20,23 +20,21 @@ std::pair<std::string, std::string> split_assignment(std::string_view flag, cons
   return {text.substr(0, split), text.substr(split + 1)};
 }
 
-std::optional<int64_t> parse_size(std::string_view text) {
-  int64_t size = -1;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
-  return error == std::errc() && end == text.end() && size >= 0 ? std::optional(size) : std::nullopt;
+}  // namespace
+
+std::map<std::string, std::string> split_assignments(std::string_view flag, std::span<const std::string> texts) {
+  std::map<std::string, std::string> values;
+  for (const std::string& text : texts) {
+    const auto [name, value] = split_assignment(flag, text);
+    if (const std::string& first = values.emplace(name, value).first->second; first != value)
+      throw UsageError(fmt::format("{} gives {:?} twice, as {:?} and as {:?}", flag, name, first, value));
+  }
+  return values;
 }
 
-Ints parse_sizes(std::string_view flag, std::string_view text, char separator) {
-  Ints sizes;
-  for (const auto part : std::views::split(text, separator)) {
-    std::string_view digits(part.begin(), part.end());
-    digits.remove_prefix(std::min(digits.find_first_not_of(" ["), digits.size()));
-    const auto size = parse_size(digits.substr(0, digits.find_last_not_of(" ]\r\n") + 1));
-    if (!size)
-      throw UsageError(fmt::format("{} takes whole numbers with '{}' between them, not {:?}", flag, separator, text));
-    sizes.push_back(*size);
-  }
-  return sizes;
+bool has_extension(const std::string& path, std::string_view extension) {
+  return std::ranges::equal(fs::path(path).extension().string(), extension, {},
+                            [](unsigned char letter) { return std::tolower(letter); });
 }
 
 NamedTensor read_tensor(const std::string& path) {
@@ -51,6 +49,8 @@ void refuse_to_replace(const std::string& input, const std::string& output) {
   if (std::error_code missing; fs::equivalent(input, output, missing))
     throw UsageError(fmt::format("the output would replace {}; name another file", input));
 }
+
+void print_note(const std::string& path, std::string_view note) { fmt::print(stderr, "{}: note: {}\n", path, note); }
 
 void print_remarks(const std::string& path, Remarks& remarks) {
   for (const std::string& remark : remarks) fmt::print(stderr, "{}: remark: {}\n", path, remark);

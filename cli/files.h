@@ -36,20 +36,22 @@ struct Call {
   NamedTensors inputs;
 };
 Call read_call(const InputArgs& args, const Program& program);
+/// Tells the user which inputs the call lacks.
+void note_made_up_inputs(const std::string& path, const Call& call);
 
 NamedTensor read_tensor(const std::string& path);
 
-/// Splits NAME=VALUE. Both may hold '=': the split is the last one that leaves an existing file, or else the last of
-/// all.
-std::pair<std::string, std::string> split_assignment(std::string_view flag, const std::string& text);
+/// Whether the path ends in `extension`, such as ".onnx", in any case.
+bool has_extension(const std::string& path, std::string_view extension);
 
-std::optional<int64_t> parse_size(std::string_view text);
-/// The numbers of a flag's value, such as "2x128".
-Ints parse_sizes(std::string_view flag, std::string_view text, char separator);
+/// The values of a flag that takes NAME=VALUE, by name. Both may hold '=': the split is the last one that leaves an
+/// existing file, or else the last of all. Fails if a name has two values.
+std::map<std::string, std::string> split_assignments(std::string_view flag, std::span<const std::string> texts);
 
 /// Fails if writing `output` would destroy `input`.
 void refuse_to_replace(const std::string& input, const std::string& output);
 
+void print_note(const std::string& path, std::string_view note);
 /// Prints and clears them.
 void print_remarks(const std::string& path, Remarks& remarks);
 

@@ -4,6 +4,7 @@
 
 #include "backend/output_file.h"
 #include "cli/files.h"
+#include "cli/numbers.h"
 #include "cli/progress.h"
 #include "runtime/files/npy.h"
 #include "runtime/program/generation.h"
@@ -11,9 +12,10 @@
 namespace tessel::cli {
 
 void generate(const GenerateArgs& args) {
-  std::vector<Ints> next;
-  for (const std::string& prompt : args.prompts) next.push_back(parse_sizes("--tokens", prompt, ','));
-  if (std::ranges::any_of(next, &Ints::empty)) throw UsageError("--tokens needs at least one token");
+  std::vector<Ints> next = parse_prompts(args.prompts);
+  Ints stop;
+  for (const std::string& text : args.stop)
+    std::ranges::copy(parse_sizes("--stop", text, ','), std::back_inserter(stop));
   refuse_to_replace(args.program, args.logits);
   const auto program = read_program(args.program);
 
@@ -40,7 +42,7 @@ void generate(const GenerateArgs& args) {
         for (size_t row = 0; row < next.size(); ++row) {
           if (next[row].empty()) continue;
           texts[row].push_back(tokens[row]);
-          next[row] = std::ranges::count(args.stop, tokens[row]) > 0 ? Ints() : Ints{tokens[row]};
+          next[row] = std::ranges::count(stop, tokens[row]) > 0 ? Ints() : Ints{tokens[row]};
         }
         if (texts.size() > 1) continue;
         fmt::print("{}{}", step == 0 ? "" : " ", tokens[0]);

@@ -6,7 +6,7 @@
 namespace tessel::cli {
 
 void inspect(const InspectArgs& args) {
-  if (args.path.ends_with(".onnx")) {
+  if (has_extension(args.path, ".onnx")) {
     if (args.json || args.ops || !args.html.empty())
       throw UsageError("--json, --ops and --html describe programs; compile the model first");
     fmt::print("{}", in_file(args.path, [&] { return summarize_onnx(args.path); }));

@@ -1,10 +1,16 @@
 // The command line. CLI11 is slow to compile, so no other file sees it.
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/numbers.h"
 #include "compiler/generation/generation.h"
+#include "runtime/core/threads.h"
 
 namespace tessel::cli {
 namespace {
@@ -31,6 +37,39 @@ void add_choice(CLI::App& app, const std::string& flag, std::optional<std::strin
   app.add_option(flag, value, purpose)->check(CLI::IsMember(choices))->option_text(CLI::detail::join(choices, "|"));
 }
 
+/// CLI11 by itself reads numbers as C does, to which 010 is eight.
+template <class Number>
+CLI::Option* add_whole(CLI::App& app, const std::string& flag, Number& value, int64_t least, int64_t most,
+                       const std::string& purpose) {
+  const auto set = [=, &value](const std::string& text) {
+    const std::optional<int64_t> number = parse_size(text);
+    if (!number || *number < least || *number > most)
+      throw UsageError(fmt::format("{} takes a whole number from {} to {}, not {:?}", flag, least, most, text));
+    value = *number;
+  };
+  return app.add_option_function<std::string>(flag, set, purpose)->option_text("N");
+}
+
+template <class Number>
+CLI::Option* add_real(CLI::App& app, const std::string& flag, Number& value, double most, const std::string& purpose) {
+  const auto set = [=, &value](const std::string& text) {
+    double number = NAN;
+    const char* const end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, number).ptr != end || !std::isfinite(number) || number < 0 || number > most)
+      throw UsageError(fmt::format("{} takes a decimal number {}, not {:?}", flag,
+                                   std::isinf(most) ? "of 0 or more" : fmt::format("from 0 to {}", most), text));
+    value = number;
+  };
+  return app.add_option_function<std::string>(flag, set, purpose)->option_text("X");
+}
+
+/// An unset shell variable gives an empty value, which must not pass for a flag that was left out.
+void refuse_empty_values(CLI::App& command) {
+  for (CLI::Option* option : command.get_options())
+    if (option->get_expected_min() > 0)
+      option->check([](const std::string& value) { return value.empty() ? "the value is empty" : ""; });
+}
+
 void add_model(CLI::App& app, ModelArgs& args) {
   app.add_option("model", args.path, "An ONNX model, or an .ir file")->required()->option_text("FILE");
   app.add_option("--target", args.target, "n150 (the default), n300, p100, p150, cpu, or a DEVICE.json")
@@ -41,20 +80,16 @@ void add_model(CLI::App& app, ModelArgs& args) {
                "Fix a symbolic dimension; several sizes, as in seq=128,512, give an entry each");
   add_repeated(app, "--input-shape", args.input_shapes, "NAME=2x128", "Fix the shape of an input");
   add_repeated(app, "--bind", args.bindings, "NAME=FILE", "Turn an input into a constant");
-  CLI::Option* cache =
-      app.add_option("--kv-cache", args.kv_cache, "Make a decoder generate, with a cache for this many tokens")
-          ->check(CLI::Range(int{kSmallestCache}, int{kLargestCache}))
-          ->option_text("N");
-  app.add_option("--prefill-chunk", args.prefill_chunk, "How many tokens of a prompt one step takes; 128 by default")
-      ->check(CLI::Range(2, 1 << 14))
-      ->option_text("N")
+  CLI::Option* cache = add_whole(app, "--kv-cache", args.kv_cache, kSmallestCache, kLargestCache,
+                                 "Make a decoder generate, with a cache for this many tokens");
+  add_whole(app, "--prefill-chunk", args.prefill_chunk, 2, 1 << 14,
+            "How many tokens of a prompt one step takes; 128 by default")
       ->needs(cache);
   add_choice(app, "--layout-policy", args.layout_policy, {"search", "greedy", "dram"}, "How layouts are chosen");
   app.add_option("--override", args.override_file, "A JSON file that pins configs, dtypes or fidelities by node")
       ->option_text("FILE");
-  app.add_option("--max-legal-layouts", args.max_legal_layouts, "The most sharded layouts to try for one op")
-      ->check(CLI::Range(0, 1 << 20))
-      ->option_text("N");
+  add_whole(app, "--max-legal-layouts", args.max_legal_layouts, 0, 1 << 20,
+            "The most sharded layouts to try for one op");
   add_choice(app, "--weights", args.weights, {"bf16", "bfp8", "bfp4"},
              "The dtype of weights; cpu takes bf16, and by default keeps the model's");
   add_choice(app, "--activations", args.activations, {"f32", "bf16", "bfp8"}, "The dtype of activations on the device");
@@ -63,11 +98,12 @@ void add_model(CLI::App& app, ModelArgs& args) {
 }
 
 void add_threads(CLI::App& app, int& threads) {
-  app.add_option("--threads", threads, "One for each core by default")->check(CLI::Range(1, 1024))->option_text("N");
+  add_whole(app, "--threads", threads, 1, 1024, "By default one for each core, within the cgroup's quota");
 }
 
 void add_inputs(CLI::App& app, InputArgs& args) {
-  app.add_option("--inputs", args.folder, "A folder of input_N.npy or input_N.pb files")->option_text("DIR");
+  app.add_option("--inputs", args.folder, "A folder of .npy or .pb files, each named after its input or input_N")
+      ->option_text("DIR");
   add_repeated(app, "--input", args.files, "NAME=FILE", "One input, from a .npy or .pb file");
   app.add_option("--entry", args.entry, "By default the first one that takes the inputs")->option_text("NAME");
   add_threads(app, args.threads);
@@ -94,10 +130,11 @@ void add_run(CLI::App& tessel) {
                                  "bert.tsl --input input_ids=ids.npy --outputs out");
   add_program(app, args.program);
   add_inputs(app, args.inputs);
-  app.add_option("--outputs", args.outputs, "Write output_N files here")->option_text("DIR");
+  CLI::Option* outputs = app.add_option("--outputs", args.outputs, "Write output_N files here")->option_text("DIR");
   app.add_option("--format", args.format, "Of the output files")
       ->check(CLI::IsMember({"npy", "pb"}))
-      ->option_text("npy|pb");
+      ->option_text("npy|pb")
+      ->needs(outputs);
   app.add_option("--dump-tensors", args.dump_tensors, "Write every op's results here")->option_text("DIR");
 }
 
@@ -107,7 +144,7 @@ void add_bench(CLI::App& tessel) {
   add_program(app, args.program);
   add_inputs(app, args.inputs);
   app.add_flag("--profile", args.profile, "Also list the time of each op, under its ONNX name");
-  app.add_option("--seconds", args.seconds, "How long to measure for")->check(CLI::NonNegativeNumber)->option_text("S");
+  add_real(app, "--seconds", args.seconds, INFINITY, "How long to measure for")->option_text("S");
   app.add_flag("--json", args.json, "Print JSON");
 }
 
@@ -117,11 +154,8 @@ void add_generate(CLI::App& tessel) {
   add_program(app, args.program);
   add_repeated(app, "--tokens", args.prompts, "1,2,3", "A prompt; repeat it for the rows of a batch");
   app.get_option("--tokens")->required();
-  app.add_option("--max-new", args.max_new, "32 by default")->check(CLI::NonNegativeNumber)->option_text("N");
-  app.add_option("--stop", args.stop, "Tokens that end a text")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->option_text("1,2");
+  add_whole(app, "--max-new", args.max_new, 0, INT32_MAX, "32 by default");
+  add_repeated(app, "--stop", args.stop, "1,2", "Tokens that end a text");
   app.add_option("--logits", args.logits, "Write the logits of every step, as .npy")->option_text("FILE");
   add_threads(app, args.threads);
   app.add_flag("--timing", args.timing, "Print the time for the prompt and for a token");
@@ -132,10 +166,14 @@ void add_verify(CLI::App& tessel) {
                                  "bert.onnx --dim batch=1 --dim seq=128");
   add_model(app, args.model);
   add_inputs(app, args.inputs);
-  app.add_option("--tolerance", args.tolerance,
-                 "The largest relative error; by default it suits each stage's precision")
-      ->check(CLI::NonNegativeNumber)
-      ->option_text("X");
+  add_real(app, "--tolerance", args.tolerance, INFINITY,
+           "The largest relative error; by default it suits each output's precision");
+  add_repeated(app, "--tokens", args.prompts, "1,2,3", "A prompt for a decoder; repeat it for the rows of a batch");
+  add_whole(app, "--max-new", args.max_new, 1, INT32_MAX, "How many tokens a decoder generates; 32 by default");
+  add_real(app, "--agreement", args.agreement, 1,
+           "The least share of steps in which the top token agrees; 0.85 by default");
+  for (const char* flag : {"--tokens", "--max-new", "--agreement"})
+    app.get_option(flag)->excludes("--inputs", "--input", "--entry");
 }
 
 void add_inspect(CLI::App& tessel) {
@@ -169,6 +207,7 @@ void dispatch(int argc, char** argv) {
   app.footer("Example: tessel compile model.onnx --target n150");
   for (auto add : {add_compile, add_run, add_bench, add_generate, add_verify, add_inspect, add_export, add_opt})
     add(app);
+  for (CLI::App* command : app.get_subcommands({})) refuse_empty_values(*command);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw UsageError("a command is missing");
@@ -184,6 +223,7 @@ void dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    const tessel::ThreadCount threads(0);  // compiling works in parallel too
     tessel::cli::dispatch(argc, argv);
     if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
     std::quick_exit(0);  // the libraries' destructors would add a tenth to a small compile

@@ -4,6 +4,7 @@
 
 #include "backend/llvm/processors.h"
 #include "cli/files.h"
+#include "cli/numbers.h"
 #include "compiler/ir/text.h"
 #include "compiler/overrides.h"
 #include "frontend/decoder.h"
@@ -20,19 +21,14 @@ std::string read_text(const std::string& path) {
 std::vector<ImportOptions> import_options(const ModelArgs& args) {
   constexpr size_t kMaxEntries = 64;
   std::vector<ImportOptions> entries(1);
-  for (const std::string& text : args.input_shapes) {
-    const auto [name, sizes] = split_assignment("--input-shape", text);
+  for (const auto& [name, sizes] : split_assignments("--input-shape", args.input_shapes))
     entries[0].input_shapes[name] = parse_sizes("--input-shape", sizes, 'x');
-  }
-  for (const std::string& text : args.bindings) {
-    const auto [name, path] = split_assignment("--bind", text);
+  for (const auto& [name, path] : split_assignments("--bind", args.bindings))
     entries[0].bindings[name] = read_tensor(path).tensor;
-  }
   std::map<std::string, std::set<int64_t>> dims;
-  for (const std::string& text : args.dims) {
-    const auto [name, list] = split_assignment("--dim", text);
+  for (const auto& [name, list] : split_assignments("--dim", args.dims)) {
     const Ints sizes = parse_sizes("--dim", list, ',');
-    if (sizes.empty()) throw UsageError(fmt::format("--dim {} has no size", text));
+    if (sizes.empty()) throw UsageError(fmt::format("--dim {}= has no size", name));
     dims[name] = {sizes.begin(), sizes.end()};
   }
   for (const auto& [name, sizes] : dims) {
@@ -55,8 +51,8 @@ Module import_model(const ModelArgs& args) {
   if (entries.size() > 1) throw UsageError("with --kv-cache, --dim takes one size");
   Module module = build_generator(open_decoder(args.path, entries[0]), args.kv_cache, args.prefill_chunk);
   if (module.options.kv_cache < args.kv_cache)
-    fmt::print(stderr, "{}: note: the model has only {} positions, so the cache holds that many tokens\n", args.path,
-               module.options.kv_cache);
+    print_note(args.path, fmt::format("the model has only {} positions, so the cache holds that many tokens",
+                                      module.options.kv_cache));
   return module;
 }
 
@@ -76,7 +72,7 @@ Module parse_ir_file(const ModelArgs& args) {
 
 /// The target's name, and its description if it is not built in.
 std::pair<std::string, std::string> resolve_target(const std::string& target) {
-  if (!target.ends_with(".json")) {
+  if (!has_extension(target, ".json")) {
     try {
       return {target == "cpu" ? target : builtin_device(target).name, ""};
     } catch (const Error& error) {
@@ -122,19 +118,31 @@ void apply_options(const ModelArgs& args, Module& module) {
   set(options.max_legal_layouts, args.max_legal_layouts, "--max-legal-layouts", "layout");
 }
 
+void note_flags_for_cards(const ModelArgs& args) {
+  const std::pair<const char*, bool> flags[] = {{"--activations", args.activations.value_or("f32") != "f32"},
+                                                {"--fidelity", args.fidelity.has_value()},
+                                                {"--sums", args.sums.value_or("f32") != "f32"},
+                                                {"--layout-policy", args.layout_policy.has_value()},
+                                                {"--max-legal-layouts", args.max_legal_layouts.has_value()},
+                                                {"--override", args.override_file.has_value()}};
+  for (const auto& [flag, given] : flags)
+    if (given) print_note(args.path, fmt::format("{} is for cards, and has no effect on a cpu program", flag));
+}
+
 }  // namespace
 
 Module read_module(const ModelArgs& args) {
   return in_file(args.path, [&] {
-    Module module = args.path.ends_with(".ir") ? parse_ir_file(args) : import_model(args);
+    Module module = has_extension(args.path, ".ir") ? parse_ir_file(args) : import_model(args);
     apply_options(args, module);
+    if (module.options.targets_cpu()) note_flags_for_cards(args);
     return module;
   });
 }
 
 std::set<std::string> files_behind(const ModelArgs& args, const Module& module) {
   std::set<std::string> files{args.path, args.target.value_or(""), args.override_file.value_or("")};
-  for (const std::string& text : args.bindings) files.insert(split_assignment("--bind", text).second);
+  for (const auto& [name, path] : split_assignments("--bind", args.bindings)) files.insert(path);
   std::vector<Weight> pending;
   for (const Function& entry : module.entries)
     for (const Op* op : entry.all_ops()) pending.push_back(op->weight);

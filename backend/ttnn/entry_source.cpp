@@ -30,12 +30,16 @@ class EntryWriter {
     write_function("upload", phases.upload);
     write_function("compute", phases.compute);
     write_function("download", phases.download);
+    std::vector<std::string> bound;
+    for (const auto& [input, position] : entry_.bound_inputs)
+      bound.push_back(fmt::format("{}: {}", string_literal(input), position));
     text_ += fmt::format(
         "\n\nENTRIES[{1}] = Entry(\n    inputs=[\n{2}    ],\n    outputs=[\n{3}    ],\n    upload=upload{0},\n"
-        "    compute=compute{0},\n    download=download{0},\n    why_no_trace={4},\n)\n",
+        "    compute=compute{0},\n    download=download{0},\n    why_no_trace={4},\n    bound={{{5}}},\n)\n",
         suffix_, string_literal(entry_.name), ports(entry_.input_names, entry_.code.inputs, entry_.bound_inputs),
         ports(entry_.output_names, entry_.code.outputs),
-        phases.untraceable ? string_literal(describe(*phases.untraceable) + " needs the host") : "None");
+        phases.untraceable ? string_literal(describe(*phases.untraceable) + " needs the host") : "None",
+        fmt::join(bound, ", "));
     return std::move(text_);
   }
 

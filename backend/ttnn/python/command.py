@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import ttnn
 from devices import describe_device
+from input_files import match_input_files
 from loading import Model, Port, Program
 from watching import Comparison, watch
 
@@ -16,7 +17,7 @@ from watching import Comparison, watch
 def parse_arguments(program: Program) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="Runs the model on a Tenstorrent card.")
     task = parser.add_mutually_exclusive_group(required=True)
-    task.add_argument("--inputs", type=Path, metavar="DIR", help="a folder of input_N.npy files")
+    task.add_argument("--inputs", type=Path, metavar="DIR", help="a folder of NAME.npy or input_N.npy files")
     task.add_argument(
         "--describe-device", nargs="?", const="-", metavar="FILE", help="write the DEVICE.json to compile for"
     )
@@ -42,7 +43,10 @@ def read_input(path: Path, port: Port) -> np.ndarray:
 
 def run(program: Program, device: ttnn.MeshDevice, args: argparse.Namespace) -> None:
     entry = program.entries[args.entry]
-    inputs = {port.name: read_input(args.inputs / f"input_{port.position}.npy", port) for port in entry.inputs}
+    files = match_input_files(args.inputs, {port.name: port.position for port in entry.inputs}, entry.bound)
+    for name in files.keys() & entry.bound:
+        print(f"{files[name]}: note: not used, as {name!r} was bound when compiling", file=sys.stderr)
+    inputs = {port.name: read_input(files[port.name], port) for port in entry.inputs}
     comparison = Comparison(args.check, args.tolerance)
     with (
         contextlib.closing(Model(program, device, args.trace)) as model,

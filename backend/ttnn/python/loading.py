@@ -39,6 +39,7 @@ class Entry(NamedTuple):
     compute: Callable[..., list[Any]]
     download: Callable[..., list[Any]]
     why_no_trace: str | None
+    bound: dict[str, int]  # the positions of the inputs that were bound when compiling
 
 
 class Program(NamedTuple):

@@ -1,0 +1,119 @@
+#include "cli/input_folder.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <ranges>
+
+#include "cli/files.h"
+#include "cli/numbers.h"
+
+namespace tessel::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The N of a file that is named `prefix` and then N.
+std::optional<int64_t> number_of(const fs::path& path, std::string_view prefix) {
+  const std::string stem = path.stem();
+  return stem.starts_with(prefix) ? parse_size(stem.substr(prefix.size())) : std::nullopt;
+}
+
+bool is_tensor_file(const fs::path& path) { return has_extension(path, ".npy") || has_extension(path, ".pb"); }
+
+/// Without folders and hidden files.
+std::set<fs::path> list_files(const std::string& folder) {
+  std::set<fs::path> files;
+  std::error_code error, broken_link;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, error))
+    if (!file.path().filename().string().starts_with('.') && !file.is_directory(broken_link)) files.insert(file);
+  require(!error, "cannot read the folder: {}", error.message());
+  return files;
+}
+
+/// Which input a file is for. Inputs that were bound when compiling count too.
+class Matcher {
+ public:
+  Matcher(const Entry& entry, const std::set<fs::path>& files) : entry_(entry), names_(entry.input_names) {
+    auto bound = entry.bound_inputs;
+    std::ranges::sort(bound, {}, &std::pair<std::string, int64_t>::second);
+    for (const auto& [name, position] : bound)
+      names_.insert(names_.begin() + std::clamp<int64_t>(position, 0, std::ssize(names_)), name);
+    for (const fs::path& path : files) {
+      const auto number = number_of(path, "input_");
+      if (!number || !is_tensor_file(path)) continue;
+      // Keras calls its inputs input_1, input_2 and so on, and then such files may bear names and not positions.
+      by_position_ |= !is_input(path.stem());
+      counts_bound_ |= *number >= std::ssize(entry.input_names);
+    }
+  }
+
+  bool is_input(const std::string& name) const { return std::ranges::count(names_, name) != 0; }
+  bool is_bound(const std::string& name) const {
+    return std::ranges::count(entry_.bound_inputs | std::views::keys, name) != 0;
+  }
+
+  /// The input that the file's own name stands for.
+  std::optional<std::string> named_by(const fs::path& path) const {
+    if (!is_position(path) && is_input(path.stem())) return path.stem();
+    const auto number = number_of(path, "input_");
+    const std::vector<std::string>& counted = counts_bound_ ? names_ : entry_.input_names;
+    return number && *number < std::ssize(counted) ? std::optional(counted[*number]) : std::nullopt;
+  }
+
+  /// `stored` is the name that a .pb file gives its tensor, which is surer than a position.
+  std::string input_of(const fs::path& path, const std::string& stored) const {
+    const std::optional<std::string> named = named_by(path);
+    const bool bears_name = named && !number_of(path, "input_");
+    if (is_input(stored)) {
+      require(!bears_name || *named == stored, "the file is named after one input, but its tensor after {:?}", stored);
+      return stored;
+    }
+    require(stored.empty() || bears_name,
+            "its tensor is named {:?}, but the inputs are {}; to replace a weight, compile with --bind", stored,
+            entry_.input_names);
+    require(named.has_value(),
+            "the file matches none of the inputs {}; name it NAME.npy or input_N.npy, or move it out of the folder",
+            entry_.input_names);
+    return *named;
+  }
+
+ private:
+  bool is_position(const fs::path& path) const { return by_position_ && number_of(path, "input_"); }
+
+  const Entry& entry_;
+  std::vector<std::string> names_;  // in the model's order
+  bool by_position_ = false;
+  bool counts_bound_ = false;  // otherwise the files are numbered for just the inputs that remain
+};
+
+}  // namespace
+
+InputFiles read_input_folder(const std::string& folder, const Entry& entry) {
+  const std::set<fs::path> files = in_file(folder, [&] { return list_files(folder); });
+  const Matcher matcher(entry, files);
+  InputFiles inputs;
+  for (const fs::path& path : files) {
+    // ONNX's test folders, and `run --outputs`, put results beside the inputs.
+    if (!is_tensor_file(path) || (number_of(path, "output_") && !matcher.is_input(path.stem()))) continue;
+    const NamedTensor read = read_tensor(path);
+    in_file(path, [&] {
+      const auto [held, is_new] = inputs.try_emplace(matcher.input_of(path, read.name), path, read.tensor);
+      require(is_new, "{} holds the input {:?} too", held->second.path, held->first);
+    });
+  }
+  for (const fs::path& path : files)
+    if (const auto name = matcher.named_by(path); name && !is_tensor_file(path) && !inputs.contains(*name))
+      in_file(path, [&] { fail("the input {:?} must be in a .npy or .pb file", *name); });
+  in_file(folder, [&] { require(!inputs.empty() || entry.input_names.empty(), "it holds no .npy or .pb input"); });
+
+  std::erase_if(inputs, [&](const auto& input) {
+    const bool bound = matcher.is_bound(input.first);
+    if (bound) print_note(input.second.path, fmt::format("not used, as {:?} was bound when compiling", input.first));
+    return bound;
+  });
+  return inputs;
+}
+
+}  // namespace tessel::cli
