@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "backend/report/report.h"
+#include "runtime/program/generation.h"
 
 namespace tessel {
 namespace {
@@ -49,6 +50,17 @@ NamedTensors with_sample_inputs(NamedTensors given, const Entry& entry) {
     given[entry.input_names[i]] = Tensor::from_reals(type.dtype, type.shape, values);
   }
   return given;
+}
+
+std::vector<Ints> sample_prompts(const std::shared_ptr<const Program>& program) {
+  const Generation text(program);  // which checks the entries
+  const Entry& prefill = find_entry(*program, "prefill");
+  const int64_t chunk = prefill.values[prefill.code.inputs[0]].type.dim(1);
+  std::mt19937_64 random(0);
+  std::uniform_int_distribution<int64_t> token(0, prefill.values[prefill.code.outputs[0]].type.dim(1) - 1);
+  std::vector<Ints> prompts(text.batch(), Ints(chunk / 2 + 1));
+  for (Ints& prompt : prompts) std::ranges::generate(prompt, [&] { return token(random); });
+  return prompts;
 }
 
 }  // namespace tessel
