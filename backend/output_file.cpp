@@ -20,10 +20,13 @@ namespace fs = std::filesystem;
 
 /// Where writing to `path` leads. `weakly_canonical` alone stops at a link whose target does not exist yet.
 fs::path follow_links(fs::path path, std::error_code& error) {
-  std::error_code missing;
-  // It fails on a loop of links, so this ends.
-  while (path = fs::weakly_canonical(path, error), !error && fs::is_symlink(path, missing))
+  constexpr int kMostLinks = 40;  // as in Linux
+  for (int links = 0; links < kMostLinks; ++links) {
+    path = fs::weakly_canonical(path, error);
+    if (std::error_code missing; error || !fs::is_symlink(path, missing)) return path;
     path = path.parent_path() / fs::read_symlink(path);
+  }
+  error = std::make_error_code(std::errc::too_many_symbolic_link_levels);
   return path;
 }
 
