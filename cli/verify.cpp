@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -14,6 +16,13 @@ namespace {
 
 constexpr int64_t kSteps = 32;
 constexpr double kAgreement = 0.85;
+
+std::string fused_with(std::span<const std::string> nodes) {
+  constexpr size_t kMostNames = 3;
+  if (nodes.empty()) return "";
+  const std::string more = nodes.size() > kMostNames ? fmt::format(" and {} more", nodes.size() - kMostNames) : "";
+  return fmt::format(" (fused with {:?}{})", fmt::join(nodes.first(std::min(nodes.size(), kMostNames)), ", "), more);
+}
 
 class Verifier {
  public:
@@ -37,15 +46,19 @@ class Verifier {
         with_context([&] { return fmt::format("after the stage '{}'", module.stage); }, [&] { return judge(program); });
     const auto failed = std::ranges::find(findings, false, &Finding::passed);
     print(module.stage, findings, failed != findings.end() || module.stage == stages().back().name);
-    if (failed == findings.end()) return;
+    if (failed == findings.end()) {
+      if (stage_number(module.stage) < stage_number("lower")) last_portable_ = program;
+      return;
+    }
 
     activity_ = "find the node";
     std::optional<std::string> node;
     std::string note;
     if (const auto departure =
-            failed->symptom ? first_departure(reference_, program, *failed->symptom) : std::nullopt) {
-      node = departure->node;
-      note = fmt::format("\n  note: the first node to depart is {:?}: {}", *node,
+            failed->symptom ? first_departure(last_portable_, program, *failed->symptom) : std::nullopt) {
+      node = departure->nodes.front();
+      note = fmt::format("\n  note: the first node to depart is {:?}{}: {}", *node,
+                         fused_with(std::span(departure->nodes).subspan(1)),
                          describe(departure->difference, failed->symptom->tolerance));
     }
     fail("the stage '{}' fails the check of {}: {}{}\n  {}", module.stage, failed->subject, failed->measure, note,
@@ -129,6 +142,8 @@ class Verifier {
   const std::string start_;  // the stage of the reference
   const Options options_;
   const SharedProgram reference_;
+  /// Nodes are compared with this program's. Fusing regroups the columns of layers, so the imported ones differ more.
+  SharedProgram last_portable_ = reference_;
   std::vector<Check> checks_;
   Progress progress_;
   std::string activity_ = "run the imported graph";

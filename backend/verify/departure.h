@@ -20,7 +20,8 @@ struct Symptom {
 };
 
 struct Departure {
-  std::string node;
+  /// Those that one op of the candidate computes together, with the main one first.
+  std::vector<std::string> nodes;
   Difference difference;
 };
 

@@ -56,9 +56,10 @@ Difference difference(const Tensor& actual, const Tensor& expected, const Tensor
 std::string describe(const Difference& difference, double tolerance) {
   const auto& [error, reals, wholes, wrong] = difference;
   std::vector<std::string> parts;
+  const int digits = error > tolerance && error < 1.1 * tolerance ? 4 : 2;  // so that it does not read as the tolerance
   if (reals > 0 || wholes == 0)
-    parts.push_back(
-        fmt::format("relative error {:.2g}, {} {:g}", error, error <= tolerance ? "within" : "beyond", tolerance));
+    parts.push_back(fmt::format("relative error {:.{}g}, {} {:g}", error, digits,
+                                error <= tolerance ? "within" : "beyond", tolerance));
   if (wholes > 0) parts.push_back(fmt::format("{} of {} whole numbers differ", wrong, wholes));
   return fmt::to_string(fmt::join(parts, "; "));
 }
