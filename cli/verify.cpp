@@ -62,7 +62,7 @@ class Verifier {
                          describe(departure->difference, failed->symptom->tolerance));
     }
     fail("the stage '{}' fails the check of {}: {}{}\n  {}", module.stage, failed->subject, failed->measure, note,
-         advice(module.stage, *failed, node));
+         advice(module.stage, findings, node));
   }
 
  private:
@@ -106,11 +106,13 @@ class Verifier {
   }
 
   /// No option steers the stages before `lower`, nor one that an .ir file has behind it.
-  std::string advice(std::string_view stage, const Finding& failed, const std::optional<std::string>& node) {
+  std::string advice(std::string_view stage, std::span<const Finding> findings,
+                     const std::optional<std::string>& node) {
     if (stage_number(start_) < stage_number("lower") && stage_number(stage) >= stage_number("lower"))
       for (const Remedy& remedy : remedies(options_, stage, node))
         if (cures(remedy)) return "try this, which passes: " + remedy.advice;
-    if (!failed.allowance.empty()) return "no other flag helps; if this is close enough, try: " + failed.allowance;
+    if (const std::string flags = flags_that_accept(findings); !flags.empty())
+      return "no other flag helps; if this is close enough, try: " + flags;
     return "no flag helps; to see what the stage has changed, try compiling with: --dump-ir DIR";
   }
 

@@ -1,8 +1,10 @@
 #include "backend/verify/checks.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "backend/verify/tolerance.h"
 #include "backend/verify/whole_numbers.h"
@@ -25,12 +27,11 @@ SessionOptions session_for(const SharedProgram& program, const SharedProgram& re
 
 Finding finding_of(std::string subject, const Difference& found, Symptom symptom) {
   const double tolerance = symptom.tolerance;
-  const bool allowable = found.wrong_wholes == 0 && std::isfinite(found.error);
   return {.subject = std::move(subject),
           .measure = describe(found, tolerance),
           .passed = found.within(tolerance),
           .strain = found.error > 0 ? found.error / tolerance : 0,
-          .allowance = allowable ? fmt::format("--tolerance {:.2g}", 1.1 * found.error) : "",
+          .error = found.wrong_wholes > 0 ? HUGE_VAL : found.error,
           .symptom = std::move(symptom)};
 }
 
@@ -41,7 +42,7 @@ Finding agreement_finding(int64_t agreed, int64_t steps, double least) {
                                  share >= least ? "at least" : "fewer than", 100 * least),
           .passed = share >= least,
           .strain = agreed < steps ? (1 - share) / (1 - least) : 0,
-          .allowance = fmt::format("--agreement {:g}", std::floor(100 * share) / 100)};
+          .agreement = share};
 }
 
 /// Repeats the feeds, and lets the observer see the last.
@@ -56,9 +57,27 @@ auto replay_of(Feeds feeds, const SharedProgram& reference, const CheckOptions& 
   };
 }
 
-Tensor row_of(const Tensor& logits, int64_t row) { return logits.view({logits.dim(1)}, row * logits.dim(1)); }
+/// A copy of the rows that have a prompt.
+Tensor first_rows(const Tensor& logits, int64_t rows) {
+  return evaluate({&op_def("slice"), {{"axis", 0}, {"start", 0}, {"size", rows}}}, {{logits}})[0];
+}
+
+Tensor joined(const Tensors& steps) { return evaluate({&op_def("concat"), {{"axis", 0}}}, steps)[0]; }
 
 }  // namespace
+
+std::string flags_that_accept(std::span<const Finding> findings) {
+  constexpr double kMargin = 1.1;  // for rounding the number, and for the later stages
+  double error = 0;
+  for (const Finding& finding : findings) error = std::max(error, finding.error);
+  if (!std::isfinite(error)) return "";
+  std::set<std::string> flags;
+  for (const Finding& finding : findings)
+    if (!finding.passed)
+      flags.insert(finding.symptom ? fmt::format("--tolerance {:.2g}", kMargin * error)
+                                   : fmt::format("--agreement {:g}", std::floor(100 * finding.agreement) / 100));
+  return fmt::to_string(fmt::join(flags, " "));
+}
 
 Check check_call(const SharedProgram& reference, const Entry& entry, const NamedTensors& inputs,
                  const CheckOptions& options) {
@@ -89,31 +108,30 @@ Check check_generation(const SharedProgram& reference, const std::vector<Ints>& 
   Feeds feeds{prompts};
   Tensors expected;
   for (Generation text(reference, session_for(reference, reference, options)); std::ssize(expected) < steps;) {
-    const Tensor& logits = text.feed(feeds.back());
-    expected.push_back(Tensor::from_reals(DType::F32, logits.shape(), logits.reals()));
-    const Ints tokens = most_likely(logits);
+    expected.push_back(first_rows(text.feed(feeds.back()), rows));
+    const Ints tokens = most_likely(expected.back());
     feeds.emplace_back();
     for (int64_t row = 0; row < rows; ++row) feeds.back().push_back({tokens[row]});
   }
 
   return [=](const SharedProgram& program) {
     Generation text(program, session_for(program, reference, options));
-    Difference worst;
-    int64_t worst_step = 0, agreed = 0;
+    Tensors actual;
+    std::vector<double> errors;
+    int64_t agreed = 0;
     for (int64_t step = 0; step < steps; ++step) {
-      const Tensor& logits = text.feed(feeds[step]);
-      const Ints tokens = most_likely(logits);
-      for (int64_t row = 0; row < rows; ++row) {
-        agreed += tokens[row] == feeds[step + 1][row][0];
-        const Difference found = difference(row_of(logits, row), row_of(expected[step], row));
-        if (found.error > worst.error) std::tie(worst, worst_step) = std::pair(found, step);
-      }
+      actual.push_back(first_rows(text.feed(feeds[step]), rows));
+      errors.push_back(difference(actual[step], expected[step]).error);
+      const Ints tokens = most_likely(actual[step]);
+      for (int64_t row = 0; row < rows; ++row) agreed += tokens[row] == feeds[step + 1][row][0];
     }
+    const int64_t worst_step = std::ranges::max_element(errors) - errors.begin();
     double tolerance = 0;
     for (const Entry& entry : program->entries) tolerance = std::max(tolerance, default_tolerance(entry, 0));
     const Symptom symptom{.replay = replay_of({feeds.begin(), feeds.begin() + worst_step + 1}, reference, options),
                           .tolerance = options.tolerance.value_or(tolerance)};
-    return std::vector{finding_of("the logits of the worst step", worst, symptom),
+    // A step whose logits happen to lie around zero has a large relative error, so the steps are judged together.
+    return std::vector{finding_of("the logits", difference(joined(actual), joined(expected)), symptom),
                        agreement_finding(agreed, steps * rows, agreement)};
   };
 }

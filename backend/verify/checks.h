@@ -11,10 +11,14 @@ struct Finding {
   std::string subject;  // such as `the output "y"`
   std::string measure;
   bool passed = true;
-  double strain = 0;      // the share of its tolerance that it uses
-  std::string allowance;  // the flag that would let it pass, if there is one
-  std::optional<Symptom> symptom;
+  double strain = 0;               // the share of its limit that it uses
+  double error = 0;                // the least tolerance that lets it pass; infinite if none does
+  double agreement = 1;            // the share of top tokens that agree
+  std::optional<Symptom> symptom;  // if it is about a tensor
 };
+
+/// The flags that would let all of the findings pass; empty if there are none.
+std::string flags_that_accept(std::span<const Finding> findings);
 
 using Check = std::function<std::vector<Finding>(const SharedProgram&)>;
 
@@ -27,8 +31,9 @@ struct CheckOptions {
 Check check_call(const SharedProgram& reference, const Entry& entry, const NamedTensors& inputs,
                  const CheckOptions& options);
 
-/// Generates greedily with the reference. Other programs are fed the same text, so that each step is judged by itself.
-/// Has a finding for the logits, and one for the share of steps whose top token agrees, which must be `agreement`.
+/// Generates greedily with the reference. Other programs are fed the same text, so that a different token spoils no
+/// later step. Has a finding for the logits, and one for the share of steps whose top token agrees, which must be
+/// `agreement`.
 Check check_generation(const SharedProgram& reference, const std::vector<Ints>& prompts, int64_t steps,
                        double agreement, const CheckOptions& options);
 
