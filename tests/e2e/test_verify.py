@@ -196,7 +196,7 @@ def test_agreement_ends_where_generate_leaves_onnx_runtimes_text(decoder, tmp_pa
 def test_weights_that_change_the_text_fail_although_the_logits_pass(decoder, tmp_path):
     flags = [decoder, "--kv-cache=96", "--tokens=1,2,3,4,5,6,7,8,9", "--max-new=48"]
     done = tessel("verify", *flags, "--weights=bfp4", status=1)
-    assert "within 0.5" in last_lines(done)["the logits of the worst step"]
+    assert "within 0.5" in last_lines(done)["the logits"]
     assert "fails the check of the top token" in done.stderr
     assert advised_flags(done, tmp_path) == ["--weights", "bfp8"]
     tessel("verify", *flags, "--weights=bfp8")
@@ -227,7 +227,28 @@ def test_the_advice_takes_back_what_was_narrowed(narrow, advice, tmp_path):
     tessel("verify", *ENCODER, "--tolerance=0.02", *advice)
 
 
-def test_when_nothing_helps_the_advice_is_a_tolerance_that_passes():
+@pytest.mark.parametrize(
+    ("rounded", "layers", "advice"),
+    [
+        (in_sixteenths, 1, '{"/MatMul_0": {"dtype": "f32"}}'),
+        (np.asarray, 1, '{"/MatMul_0": {"on": "host"}}'),
+        (in_sixteenths, 2, "--activations f32"),
+    ],
+)
+def test_the_advice_is_the_cheapest_way_to_more_precision(rounded, layers, advice, tmp_path, rng):
+    """The card multiplies sixteenths exactly, and other weights never. No pin on one layer cures two."""
+    g = GraphBuilder()
+    inputs = {name: in_sixteenths(normal(rng, 32, 32)) for name in "ab"[:layers]}
+    for name in inputs:
+        x = g.input(name, TensorProto.FLOAT, [32, 32])
+        g.output(f"{name}_out", g.MatMul(x, rounded(normal(rng, 32, 32))), [32, 32])
+    done = tessel("verify", *saved(g.model(), tmp_path, inputs), "--tolerance=1e-5", status=1)
+    assert done.stderr.endswith(advice + "\n")
+    actual = compile_model(g.model(), tmp_path, *advised_flags(done, tmp_path), target="n150").run(inputs)
+    assert max(map(relative_error, actual, reference(g.model(), inputs))) < 1e-5
+
+
+def test_when_nothing_helps_the_advice_is_a_tolerance_that_covers_the_error():
     done = tessel("verify", *ENCODER, "--target=cpu", "--tolerance=0", status=1)
     flag, tolerance = done.stderr.split()[-2:]
     assert flag == "--tolerance" and "no other flag helps" in done.stderr
