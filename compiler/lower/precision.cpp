@@ -14,8 +14,9 @@ namespace {
 constexpr int64_t kMostLayersBetweenNorms = 3;
 /// HiFi2 drops the last bit of a bf16 activation, which takes 2^-8 / (2 ln 2) of it on average.
 constexpr double kHiFi2Compensation = 1.0028;
-/// The matrix engine cuts an f32 activation to 10 bits after the first, and a weight to 9: (2^-11 + 2^-10) / (2 ln 2).
-constexpr double kF32Compensation = 1.00106;
+/// The matrix engine cuts an f32 activation to 10 bits after the first, and a weight to 9, which takes 0.106% of their
+/// product on average. This is the most that is cut off again from a weight that has no more bits than that.
+constexpr double kF32Compensation = 1 + 0x1p-10;
 
 DType parse_choice(std::string_view what, std::string_view name, std::initializer_list<DType> choices) {
   const std::optional<DType> dtype = parse_dtype(name);
