@@ -16,12 +16,22 @@ Cost transfer(const Machine& machine, const DeviceCall& call) {
   return {.kernel_us = machine.transfer_us + bytes / (1000 * machine.pcie_gb_per_s), .dram_bytes = bytes};
 }
 
-/// The host is taken to be bound by its memory, and to read no more of an operand than it writes.
+/// How many products each element of the result sums up.
+double terms_of(const DeviceCall& call) {
+  if (call.results.empty() || call.out().elements() == 0) return 0;
+  if (call.op.is("matmul") || call.op.is("linear")) return call.in().dim(-1);
+  if (call.op.is("conv2d")) return static_cast<double>(call.in(1).elements()) / call.in(1).dim(0);
+  return call.op.is("sdpa") || call.op.is("sdpa_decode") ? 2 * call.in(1).dim(2) * visible_share(call, 1) : 0;
+}
+
+/// The host is taken to read no more of an operand than it writes, and to multiply as one core with AVX2 does.
 Cost on_host(const Machine& machine, const DeviceCall& call) {
+  constexpr double kProductsPerUs = 50'000;
   if (call.op.def->has(OpDef::kView)) return {};
   double bytes = 0;
   for (const TensorType& result : call.results) bytes += 2.0 * stored_bytes(result);
-  return {.kernel_us = machine.dispatch_us + bytes / (1000 * machine.host_gb_per_s)};
+  const double products = call.results.empty() ? 0 : terms_of(call) * call.out().elements();
+  return {.kernel_us = machine.dispatch_us + bytes / (1000 * machine.host_gb_per_s) + products / kProductsPerUs};
 }
 
 // clang-format off
@@ -67,12 +77,8 @@ Cost cost_of(const Machine& machine, const DeviceCall& call, bool view) {
 }
 
 double least_products(const DeviceCall& call) {
-  if (call.results.empty() || call.out().elements() == 0 || !call.out().layout.on_device()) return 0;
-  double terms = 0;  // of each element of the result
-  if (call.op.is("matmul") || call.op.is("linear")) terms = call.in().dim(-1);
-  if (call.op.is("conv2d")) terms = static_cast<double>(call.in(1).elements()) / call.in(1).dim(0);
-  if (call.op.is("sdpa") || call.op.is("sdpa_decode")) terms = 2 * call.in(1).dim(2) * visible_share(call, 1);
-  return terms * call.out().elements() / (kTile * kTile * kTile);
+  if (call.results.empty() || !call.out().layout.on_device()) return 0;
+  return terms_of(call) * call.out().elements() / (kTile * kTile * kTile);
 }
 
 }  // namespace tessel

@@ -54,11 +54,16 @@ Verdict elementwise(const DeviceCall& call) {
     return refuse("`where` repeats a row only if it has two axes");
   if (is_block_float(result) && result.rank() > 0 && result.dim(-1) % kBlockFloatGroup != 0 && !call.op.is("cast"))
     return refuse("block floats would share an exponent with what the op makes of the padding");
+  const auto differs = [&](const TensorType* x) { return x && x->dtype != call.in().dtype; };
+  if (!call.op.is("add") && !call.op.is("sub") && !call.op.is("mul") && std::ranges::any_of(call.operands, differs))
+    return refuse("only `add`, `sub` and `mul` mix dtypes");
   if (call.op.is("pow") && call.operand(1) && !is_float(result.dtype))
     return refuse("an integer's exponent is a scalar");
   // Two tiles for each tensor, and up to two more for each operand that is broadcast or converted first.
   const int64_t operands = std::ranges::count_if(call.operands, std::identity()) + call.op.attrs.has("scalar");
   const bool is_logic = call.op.is("and") || call.op.is("or") || call.op.is("xor");  // these first compare with zero
+  if (is_logic && call.op.attrs.has("scalar") && !all_in_dram(call))
+    return refuse("a logical op with a scalar makes a copy, which belongs in DRAM");
   return needs((4 * operands + (is_logic ? 8 : 2)) * widest_tile(call));
 }
 

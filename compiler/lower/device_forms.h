@@ -7,6 +7,9 @@
 
 namespace tessel {
 
+/// Up to here, the host does integer arithmetic in less time than it takes to send the device one op.
+inline constexpr int64_t kMaxHostElements = 8192;
+
 inline bool is_any(const Op& op, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, op.name()) != 0;
 }

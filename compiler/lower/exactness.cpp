@@ -13,12 +13,13 @@ namespace {
 constexpr double kMostGain = 16;
 /// The host takes this many products in a row from the inputs on, whatever their gain: only there is nothing lost yet.
 constexpr int64_t kShallow = 2;
+constexpr int64_t kFewColumns = 16;
 constexpr int64_t kLargeTable = 1 << 16;
 
 /// How far back from a use the rounding to bf16 must be avoided.
 enum class Reach : uint8_t {
   Nowhere,
-  RawValues,   // in values that no layer has rounded yet
+  RawValues,   // in values that no layer has rounded yet, or that have a detailed part
   AfterLayer,  // from the last layer's result on
   IntoLayer,   // and in that layer's activation, or in a softmax
   Layers,      // in the layers too, if they are shallow or their errors are magnified much
@@ -113,6 +114,13 @@ class Analysis {
 
   bool is_large_and_raw(Value x) const { return x && origins_.of(x).raw && origins_.of(x).detailed; }
 
+  /// Whether the last digits of an operand count, since no other operand is rounded.
+  bool works_on_detail(const Op& op) const {
+    const auto is_detailed = [&](Value x) { return origins_.of(x).detailed; };
+    return std::ranges::any_of(op.operands(), is_detailed) &&
+           std::ranges::all_of(op.operands(), [&](Value x) { return is_detailed(x) || origins_.of(x).raw; });
+  }
+
   /// As in `1 - p`, whose result can come much nearer to zero than the constant is. An epsilon is too small to count.
   bool nearly_cancels(const Op& op) const {
     if (!is_any(op, {"add", "sub"})) return false;
@@ -149,15 +157,21 @@ class Analysis {
     if (is_any(op, {"sin", "cos", "tan", "mod", "fmod"})) raise(need, {Reach::Layers, &op, 1});
     if (is_any(op, {"asin", "acos", "atanh", "acosh"}) || (uses.relative && nearly_cancels(op)))
       raise(need, {Reach::IntoLayer, &op});
-    if (is_any(op, {"add", "sub", "exp", "log", "pow"}) && origins_.of(op.result()).raw &&
-        std::ranges::any_of(op.operands(), [&](Value x) { return is_large_and_raw(x); }))
-      raise(need, {Reach::RawValues, &op});
+    if (is_any(op, {"add", "sub", "exp", "log", "pow"}) && works_on_detail(op)) raise(need, {Reach::RawValues, &op});
     return need;
   }
 
   double largest_bias(const Op& op) const {
     const Value bias = has_weights(op) ? op.operand(2) : Value();
     return bias && bias.weight() ? largest_offset(ranges_.of(bias)) : 0;
+  }
+
+  /// A few columns may each be a quantity of its own. Among many, a stray large bias only switches its channel off.
+  bool has_offsets(const Op& layer) const {
+    if (largest_bias(layer) <= kOrdinary) return false;
+    const std::vector<double> bias = read_weight(layer.operand(2).weight()).reals();
+    const auto is_offset = [](double x) { return largest_offset(Interval::point(x)) > kOrdinary; };
+    return std::ssize(bias) <= kFewColumns || 4 * std::ranges::count_if(bias, is_offset) > std::ssize(bias);
   }
 
   /// Why the device must not run a layer; empty if it may.
@@ -171,7 +185,7 @@ class Analysis {
          (origin.depth <= kShallow || need.gain * (gain_of_layer(layer) + largest_bias(layer)) > kMostGain)))
       return fmt::format("bf16 is too coarse for {}: {}", describe(*need.cause), purpose(*need.cause));
     const bool is_last = uses.shown && !layer.attrs.has("activation");
-    if ((is_last || is_large_and_raw(layer.operand(0))) && largest_bias(layer) > 2 * kOrdinary)
+    if ((is_last || is_large_and_raw(layer.operand(0))) && has_offsets(layer))
       return "its bias is an offset, beside which bf16 would lose the rest";
     return {};
   }
@@ -244,7 +258,8 @@ class Analysis {
     if (is_layer(op) || op.is("embedding") || writes_cache(op) || op.def->has(OpDef::kStateful)) return;
     const bool from_f32 = std::ranges::all_of(
         op.operands(), [&](Value x) { return !x || !is_float(x.dtype()) || result_.floats.contains(x); });
-    const bool wanted = need.reach >= (from_f32 ? Reach::RawValues : Reach::AfterLayer) || shows_detail(result);
+    const bool has_digits = from_f32 || origins_.of(result).detailed;
+    const bool wanted = need.reach >= (has_digits ? Reach::RawValues : Reach::AfterLayer) || shows_detail(result);
     if (!wanted && (!from_f32 || looks_up_embedding(op))) return;
     keep_f32(result, wanted && !op.weight);
     if (std::ranges::any_of(op.operands(), [&](Value x) { return x && x.dtype() == DType::F64 && origins_.of(x).raw; }))

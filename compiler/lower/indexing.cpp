@@ -194,18 +194,6 @@ void select_embeddings(Function& function, const Precision& precision) {
   }
 }
 
-void drop_needless_checks(Function& function) {
-  const Ranges ranges(function.body());
-  std::vector<Op*> checks = function.body().ops();
-  std::erase_if(checks, [&](const Op* op) {
-    return !op->is("checked_index") || !ranges.indexes(op->operand(0), std::llround(ranges.of(op->operand(1)).low));
-  });
-  for (Op* op : checks) {
-    const Builder builder(*op);
-    op->result().replace_uses_with(emit("mod", op->operands()));
-  }
-}
-
 Rules gather_rules() {
   return {
       {"gather-nd-by-rows", "gather_nd", gather_nd_by_rows},

@@ -51,6 +51,7 @@ void lower_for_device(Function& function, const Device& device, const Precision&
   rewrite(function, rules);
   select_embeddings(function, precision);
   drop_needless_checks(function);
+  clamp_compared_integers(function);
   std::ranges::copy(long_row_rules(device), std::back_inserter(rules));
   rewrite(function, rules);
   place(function, device, precision, remarks);

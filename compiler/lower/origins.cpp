@@ -5,24 +5,30 @@
 namespace tessel {
 namespace {
 
-/// From here down, a constant hides something rather than measures it.
-constexpr double kMask = -1e4;
+/// Models hide things with a power of ten from -10,000 down, or with the lowest number of a dtype.
+bool is_mask(double number) {
+  constexpr double kLowestF16 = -65504;
+  return number <= -1e9 || number == kLowestF16 || (number <= -1e4 && std::fmod(std::log10(-number), 1) == 0);
+}
 
 bool is_large(Value x, const Ranges& ranges) {
   return (x.weight() ? largest_offset(ranges.of(x)) : magnitude(ranges.of(x))) > kOrdinary;
 }
 
-/// Directly, or after up to `moves` rearrangements.
-bool is_read_by_layer(Value x, int moves = 4) {
+/// Whether an op of that kind reads the value, directly or after a few ops that are no layers.
+bool is_soon_read_by(bool (*kind)(const Op&), Value x, int steps = 4) {
   return std::ranges::any_of(x.users(), [&](const Op* user) {
-    return is_layer(*user) || (moves > 0 && moves_data(*user) && is_read_by_layer(user->result(), moves - 1));
+    const bool passes = moves_data(*user) || user->def->has(OpDef::kElementwise);
+    return kind(*user) || (steps > 0 && passes && is_soon_read_by(kind, user->result(), steps - 1));
   });
 }
+
+bool attends(const Op& op) { return is_any(op, {"sdpa", "sdpa_decode", "matmul"}); }
 
 }  // namespace
 
 double largest_offset(Interval constant) {
-  return std::max(std::isfinite(constant.high) ? constant.high : 0, constant.low > kMask ? -constant.low : 0);
+  return std::max(std::isfinite(constant.high) ? constant.high : 0, is_mask(constant.low) ? 0 : -constant.low);
 }
 
 bool looks_up_embedding(const Op& op) {
@@ -51,14 +57,16 @@ Origins::Origins(const Block& block, const Ranges& ranges) : origins_(block.func
   }
 }
 
-// What a layer has rounded does not get better by meeting an input of its own shape, as in a residual connection.
 bool Origins::mixes_in_detail(const Op& op) const {
   return std::ranges::any_of(op.operands(), [&](Value x) {
     if (!x || !is_float(x.dtype()) || !of(x).detailed) return false;
     if (!of(x).raw) return true;
-    if (is_any(op, {"add", "sub"})) return x.weight() || x.elements() < op.result().elements();
-    // Keys that are joined to earlier ones are rounded by their attention anyway.
-    return (!op.def->has(OpDef::kElementwise) || op.is("where")) && !is_read_by_layer(op.result());
+    // An input that runs on through residual connections is an activation like any other.
+    if (is_any(op, {"add", "sub"}))
+      return x.weight() || x.elements() < op.result().elements() || !is_soon_read_by(is_layer, op.result());
+    // Earlier keys and values have been through their attention's rounding already.
+    const bool selects = !op.def->has(OpDef::kElementwise) || is_any(op, {"where", "maximum", "minimum"});
+    return selects && !is_soon_read_by(attends, op.result());
   });
 }
 

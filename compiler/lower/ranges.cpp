@@ -18,7 +18,7 @@ bool contains(Interval outer, Interval inner) { return outer.low <= inner.low &&
 
 /// Integers that leave their dtype's range wrap around, and may then be anything.
 Interval as_stored(Interval x, DType dtype) {
-  if (is_float(dtype)) return x;
+  if (is_float(dtype)) return stored_as(x, dtype);
   if (dtype == DType::Bool) return {0, 1};
   const Interval whole{std::trunc(x.low), std::trunc(x.high)};
   return contains(range_of_dtype(dtype), whole) ? whole : range_of_dtype(dtype);
@@ -27,7 +27,9 @@ Interval as_stored(Interval x, DType dtype) {
 Interval range_of_constant(Value x) {
   const bool may_be_wide = is_integer(x.dtype()) && element_bytes(x.dtype()) >= 4;
   if (x.elements() == 0) return Interval::point(0);
-  if (x.elements() > kMostReadElements && !may_be_wide) return range_of_dtype(x.dtype());
+  // Labels and coordinates come in lists and narrow tables. A wide one holds weights or embeddings.
+  const bool is_list = x.rank() <= 3 && (x.rank() == 0 || x.dim(-1) < kTile || x.dim(-1) == x.elements());
+  if (x.elements() > kMostReadElements && !may_be_wide && !is_list) return range_of_dtype(x.dtype());
   Interval range = Interval::empty();
   for (const double number : read_weight(x.weight()).reals()) range = range.joined(Interval::point(number));
   return range;

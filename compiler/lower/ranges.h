@@ -13,7 +13,7 @@ class Ranges {
  public:
   explicit Ranges(const Block& block);
 
-  /// A large constant of floats is not read, and has no bounds.
+  /// A large matrix of floats is not read, and has no bounds.
   Interval of(Value value) const;
   /// Whether the value is sure to survive a cast to that integer dtype.
   bool fits(Value value, DType dtype) const;

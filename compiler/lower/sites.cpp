@@ -9,9 +9,6 @@
 namespace tessel {
 namespace {
 
-/// Up to here, the host does integer arithmetic in less time than it takes to send the device one op.
-constexpr int64_t kMaxHostElements = 8192;
-
 bool is_index_arithmetic(const Op& op) {
   const auto is_index = [](Value x) { return !x || !is_float(x.dtype()) || (x.weight() && x.elements() == 1); };
   return op.results().size() == 1 && op.result().elements() <= kMaxHostElements &&

@@ -53,6 +53,10 @@ void select_embeddings(Function& function, const Precision& precision);
 /// Drops the checks of the indices that are sure to be in range.
 void drop_needless_checks(Function& function);
 
+/// A few 64-bit integers that are compared with many small ones, as in a one-hot encoding, are clamped first, so that
+/// the device can compare them.
+void clamp_compared_integers(Function& function);
+
 /// Cut the data movement whose rows do not fit in L1 into runs of columns. The device must outlive the rules.
 Rules long_row_rules(const Device& device);
 

@@ -185,7 +185,7 @@ bool device_has_pool(const Op& op) {
 
 /// How many pixels each window of an average counts. Only its spatial axes are longer than 1.
 Value counted_pixels(const Op& op, Value like) {
-  Value count = scalar_like(like, 1);
+  Value count = Builder::of(like).scalar(DType::F32, 1);
   for (int64_t i = 0; i < like.rank() - 2; ++i) {
     const Windows windows(op, i, op.attrs.ints("kernel")[i]);
     const int64_t before = op.attrs.ints("pads_before")[i], size = op.operand(0).dim(2 + i);
@@ -201,7 +201,7 @@ Value counted_pixels(const Op& op, Value like) {
     }
     Shape line(like.rank(), 1);
     line[2 + i] = windows.count;
-    count = count * Builder::of(like).constant(Tensor::from_reals(like.dtype(), line, counts));
+    count = count * Builder::of(like).constant(Tensor::from_reals(DType::F32, line, counts));
   }
   return count;
 }

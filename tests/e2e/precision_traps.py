@@ -74,6 +74,26 @@ def a_forecast_with_its_offset_back(g):
 
 
 @trap
+def measurements_beside_features(g):
+    mean, variance = np.float32([2020, 37.77, 0, 0, 0]), np.float32([9, 9e-4, 1, 1, 1])
+    x = g.Concat(measured(g, mean[:2], np.sqrt(variance[:2]), 33, 2), deep(g, 33, 3), axis=1)
+    yield g.MatMul(g.BatchNormalization(x, np.ones(5, np.float32), 0 * mean, mean, variance), g.weight(5, 9))
+    yield g.Add(measured(g, 1000, 1, 33, 3), deep(g, 33, 3))
+    yield g.Add(deep(g, 33, 1), np.float32([-10500]))
+
+
+@trap
+def long_lists_of_labels(g):
+    yield g.Gather(np.arange(70001, dtype=np.float32) + 1000, g.given(g.rng.integers(9, size=(33, 1))))
+
+
+@trap
+def wide_integers_in_comparisons(g):
+    lengths = g.given(np.int64([[3], [1 << 40], [-(1 << 40)], [(1 << 32) + 5], [2000]]))
+    yield from (g.node(op, np.arange(2001)[None], lengths) for op in ("Less", "Equal"))
+
+
+@trap
 def a_warp_by_a_flow(g):
     grid = np.float32(np.stack(np.meshgrid(np.linspace(-1, 1, 250), np.linspace(-1, 1, 21)), -1)[None])
     x = g.floats(1, 2, 21, 250)
