@@ -238,7 +238,7 @@ class Analysis {
       if (on_host) raise(own.need, {Reach::RawValues, &op});
       own.by_host |= starts_early;
       const bool passes = !is_layer(op) && !is_index(op, i) && (!compares(op) || op.is("topk"));
-      own.shown |= uses.shown && passes;
+      own.shown |= uses.shown && passes && (!origins_.of(op.operand(i)).raw || origins_.of(op.result()).detailed);
       own.counted |= uses.counted && passes && !may_scale_down(op, i);
       own.relative |= magnifies_small_values(op, i) || (uses.relative && !is_layer(op) && !is_reduction(op));
     }
