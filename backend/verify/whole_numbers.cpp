@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/one_of.h"
+
 namespace tessel {
 namespace {
 
@@ -10,10 +12,6 @@ namespace {
 // does not count by itself: where a comparison chooses it, rounding may choose a real number just beside it.
 constexpr double kReal = NAN, kWholeConstant = 0, kWhole = 1;
 constexpr int64_t kLargestConstant = 1 << 16;
-
-bool is_one_of(const Instruction& op, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, op.name()) != 0;
-}
 
 Tensor filled(const Shape& shape, double mark) {
   Tensor marks(DType::F32, shape);
@@ -50,17 +48,17 @@ void WholeNumbers::remember(ValueId id, const Tensor& tensor) {
 }
 
 Tensor WholeNumbers::marks_of_result(const Instruction& op, const Shape& shape) const {
-  if (is_one_of(op, {"floor", "ceil", "round"}) ||
+  if (is_one_of(op.name(), {"floor", "ceil", "round"}) ||
       (op.is("cast") && !is_float(entry_.values[op.operands[0]].type.dtype)))
     return filled(shape, kWhole);
   if (std::ranges::none_of(op.operands, [&](ValueId x) { return static_cast<bool>(marks(x)); })) return {};
-  if (is_one_of(op, {"cast", "neg", "abs", "relu"})) return marks(op.operands[0]);
-  if (is_one_of(op, {"add", "sub", "mul", "maximum", "minimum", "mod", "fmod"}) && op.operands.size() == 2) {
+  if (is_one_of(op.name(), {"cast", "neg", "abs", "relu"})) return marks(op.operands[0]);
+  if (is_one_of(op.name(), {"add", "sub", "mul", "maximum", "minimum", "mod", "fmod"}) && op.operands.size() == 2) {
     const auto is_real = [&](ValueId x) { return !marks(x) && !values_.contains(x); };
     if (std::ranges::any_of(op.operands, is_real)) return {};
     return evaluate({&op_def("add")}, {{marks_of_operand(op.operands[0]), marks_of_operand(op.operands[1])}})[0];
   }
-  const bool moves = is_one_of(op, {"reshape", "broadcast", "transpose", "slice", "concat", "pad", "where"}) ||
+  const bool moves = is_one_of(op.name(), {"reshape", "broadcast", "transpose", "slice", "concat", "pad", "where"}) ||
                      op.name().starts_with("gather") ||
                      (op.name().starts_with("scatter") && !op.attrs.has("reduction"));
   return moves ? moved_marks(op) : Tensor();

@@ -7,6 +7,7 @@
 
 #include "compiler/cpu/access.h"
 #include "compiler/ir/constants.h"
+#include "compiler/one_of.h"
 
 namespace tessel::cpu {
 namespace {
@@ -30,10 +31,6 @@ constexpr std::string_view kContinuous[] = {
     "reduce_sum", "reduce_mean", "reduce_max", "reduce_min", "reduce_prod", "cumsum", "softmax", "max_pool", "avg_pool",
     "matmul", "linear", "conv", "conv_transpose", "layer_norm", "rms_norm", "rotary", "sdpa"};
 // clang-format on
-
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) > 0;
-}
 
 enum class Sign : uint8_t { Unknown, NotNegative, ClearOfZero };
 

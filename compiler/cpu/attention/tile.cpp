@@ -6,13 +6,14 @@
 #include "compiler/cpu/attention/task.h"
 #include "compiler/cpu/steps.h"
 #include "compiler/ir/constants.h"
+#include "compiler/passes/attention/attention.h"
 #include "compiler/passes/attention/diagonals.h"
 
 namespace tessel::cpu {
 namespace {
 
-/// A bias this low hides its key, unless the row has no other. Products of queries and keys are taken to be smaller.
-constexpr double kHidden = -1e30, kLargestProduct = 1e29;
+/// Products of queries and keys are taken to be smaller, so a bias of -kAbsorbing hides its key if the row has another.
+constexpr double kLargestProduct = 1e29;
 /// A score this far below its row's maximum has a weight of 0 in f32.
 constexpr double kVanishes = 104;
 /// Keys are numbered in f32.
@@ -78,11 +79,11 @@ class AttentionTiler {
   void summarize_masks() {
     if (a_.outside) most_outside_ = reduce("max", cast(a_.outside, DType::F32), {3});
     // Under such a fill every task asks for it.
-    if (a_.outside && !keeps_band_ && scalar_value(a_.outside).value_or(kHidden) > kHidden)
+    if (a_.outside && !keeps_band_ && scalar_value(a_.outside).value_or(-kAbsorbing) > -kAbsorbing)
       longest_key_ = longest_key(a_.k);
     if (!a_.bias || a_.bias.shape() != Shape{a_.bias.dim(0), 1, 1, a_.keys()}) return;
     const Value bias = cast(a_.bias, DType::F32), key = cast(iota(bias, a_.keys()), DType::F32);
-    const Value hidden = emit("less_equal", {bias, scalar_like(bias, kHidden)});
+    const Value hidden = emit("less_equal", {bias, scalar_like(bias, -kAbsorbing)});
     unpadded_ = {-reduce("max", where(hidden, scalar_like(key, -a_.keys()), -key), {3}),
                  reduce("max", where(hidden, scalar_like(key, 0), key + 1), {3})};
   }
@@ -138,7 +139,7 @@ class AttentionTiler {
   /// Keys that a finite number masks still count in a row that has found none much better.
   RunningSoftmax attend_unlikely(AttentionTask& task, KernelBuilder& kernel, const RunningSoftmax& state) const {
     if (!most_outside_ && !unpadded_.first) return state;
-    const Value hidden = scalar_like(state.max, kHidden);
+    const Value hidden = scalar_like(state.max, -kAbsorbing);
     const Value most = most_outside_ ? maximum(task.load_rows(most_outside_, {}, 1), hidden) : hidden;
     const auto visit = [&](Value needed, const RunningSoftmax& so_far) {
       const KeyRange done = likely_keys(task);
@@ -150,7 +151,7 @@ class AttentionTiler {
       });
     };
     const Value doubt = unless_all(emit("less", {most + kLargestProduct, state.max}));
-    if (!a_.outside || scalar_value(a_.outside).value_or(0) <= kHidden) return visit(doubt, state);
+    if (!a_.outside || scalar_value(a_.outside).value_or(0) <= -kAbsorbing) return visit(doubt, state);
 
     // A bound on the products settles it for most rows under a mask such as -10000.
     return repeat(doubt, state, [&](Value, const RunningSoftmax& so_far) {
