@@ -130,21 +130,25 @@ Value resize(Node& n) {
                     coordinates = coordinate_mode(n);
   Value x = n.input(), outside;
   std::vector<AxisResize> axes = resized_axes(n);
-  // As in ONNX Runtime, integers are rounded after each axis from the last on; a plain linear Resize truncates once.
-  const bool rounds = is_integer(x.dtype()) && mode != "nearest" && (mode == "cubic" || n.flag("antialias"));
-  if (rounds)
+  // As in ONNX Runtime, antialiased integers are rounded after each axis from the last on.
+  const bool rounds_each_axis = is_integer(x.dtype()) && mode != "nearest" && n.flag("antialias");
+  if (rounds_each_axis)
     std::ranges::sort(axes, std::greater(), [&](const AxisResize& r) { return normalize_axis(r.axis, x.rank()); });
   for (const AxisResize& r : axes) {
     if (r.scale == 1 && r.roi_start == 0 && r.roi_end == 1) continue;
     std::vector<double> sources;
     for (int64_t i = 0; i < r.to; ++i) sources.push_back(source_position(coordinates, r, i));
     x = mode == "nearest" ? resize_nearest(n, x, r, sources) : resize_filtered(n, x, r, sources, mode == "cubic");
-    if (rounds) x = nearest_in(n.input().dtype(), x);
+    if (rounds_each_axis) x = nearest_in(n.input().dtype(), x);
     if (coordinates != "tf_crop_and_resize") continue;
     for (double& source : sources) source = source < 0 || source > r.from - 1;
     const Value beyond = along(cast(table(x, {r.to}, sources), DType::Bool), r.axis, x.rank());
     outside = outside ? emit("or", {outside, beyond}) : beyond;
   }
+  // A plain cubic Resize is rounded once, as in ONNX's reference. The cast truncates a linear one, as ONNX Runtime
+  // does.
+  if (mode == "cubic" && !rounds_each_axis && x.dtype() != n.input().dtype())
+    x = clamp_to_range(emit("round", {x}), n.input().dtype());
   if (outside) x = where(outside, scalar_like(x, n.real("extrapolation_value", 0)), x);
   return cast(x, n.input().dtype());
 }

@@ -115,6 +115,14 @@ def test_resized_integers_are_rounded_and_saturated(dtype, low, mode, antialias,
     np.testing.assert_array_equal(actual, reference(sample.model, sample.inputs)[0], strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_plain_cubic_resize_of_integers_saturates_once(dtype, rng, tmp_path):
+    x = rng.choice([np.iinfo(dtype).min, np.iinfo(dtype).max], (1, 1, 8, 8)).astype(dtype)
+    sample = node("Resize", x, None, scales(1, 1, 2, 2), mode="cubic")
+    (actual,) = compile_model(sample.model, tmp_path).run(sample.inputs)
+    np.testing.assert_array_equal(actual, ReferenceEvaluator(sample.model).run(None, sample.inputs)[0], strict=True)
+
+
 def test_signed_bytes_are_resized_like_wider_integers(rng, tmp_path):
     x = rng.choice([-128, 127], (1, 2, 6, 1))
     narrow, wide = (
