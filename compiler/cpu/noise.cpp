@@ -19,6 +19,8 @@ constexpr double kClearOfZero = 0.01;
 constexpr double kSmallestTrained = 1e-4;
 /// A box, a cross or a difference of such filters has no more different taps than this.
 constexpr size_t kMostDesignedTaps = 8;
+/// A factor this large makes a step out of a ramp. Scaling an image by 255 does not.
+constexpr double kSteep = 1000;
 
 // clang-format off
 /// Ops that change little when an operand does. Any op that is not known to be one notices noise.
@@ -115,59 +117,105 @@ size_t count_trained(const std::vector<double>& numbers) {
   return found.size();
 }
 
+bool is_layer(const Op& op) { return is_one_of(op.name(), {"linear", "conv", "conv_transpose"}); }
+
 /// After such a bias no channel is exactly zero, whole, or equal to another.
 bool has_trained_bias(const Op& op) {
-  const Value bias = is_one_of(op.name(), {"linear", "conv", "conv_transpose"}) ? op.operand(2) : Value();
+  const Value bias = is_layer(op) ? op.operand(2) : Value();
   return bias && bias.weight() &&
          2 * static_cast<int64_t>(count_trained(read_weight(bias.weight()).reals())) > bias.elements();
 }
 
-/// Judges by the last filter whether the weights count or average. Whoever reads an output may rely on such sums to
-/// be whole, or never negative.
-bool has_designed_filters(const Op& conv) {
-  const Tensor filters = read_weight(conv.operand(1).weight());
+/// The last filter of a layer stands for them all. Empty unless the weights are constant.
+std::vector<double> last_filter(const Op& layer) {
+  const Value weights = is_layer(layer) ? layer.operand(1) : Value();
+  if (!weights || !weights.weight() || weights.elements() == 0) return {};
+  const Tensor filters = read_weight(weights.weight());
   const int64_t size = filters.elements() / filters.dim(0);
-  const std::vector<double> taps = filters.view({size}, filters.elements() - size).reals();
+  return filters.view({size}, filters.elements() - size).reals();
+}
+
+/// Whether the weights may count or average. Whoever reads an output may rely on such sums to be whole, or never
+/// negative.
+bool has_designed_filters(const Op& layer) {
+  const std::vector<double> taps = last_filter(layer);
+  if (taps.empty()) return true;
   const auto [least, most] = std::ranges::minmax(taps);
   const bool pruned = std::max(-least, most) <= kSmallestTrained;
   return !pruned && (least >= 0 || most <= 0 || count_trained(taps) <= kMostDesignedTaps);
+}
+
+/// The numbers of a constant, which may lie behind views. Empty for any other value.
+std::vector<double> numbers_in(Value value) {
+  if (!value) return {};
+  if (const auto number = scalar_value(value)) return {*number};
+  const Value source = Access::of(value).source;
+  return source.weight() ? read_weight(source.weight()).reals() : std::vector<double>();
+}
+
+/// The largest constant that the op multiplies this operand by, and at least 1.
+double factor_of(const Op& op, size_t operand) {
+  std::vector<double> factors;
+  if (op.is("sdpa")) factors = {op.attrs.real("scale", 1)};
+  if (op.is("mul")) factors = numbers_in(op.operand(1 - operand));
+  if (operand == 0 && is_layer(op)) factors = last_filter(op);
+  if (operand == 0 && is_one_of(op.name(), {"div", "layer_norm", "rms_norm"})) factors = numbers_in(op.operand(1));
+  double most = 1;
+  for (const double factor : factors) most = std::max(most, std::abs(op.is("div") ? 1 / factor : factor));
+  return most;
 }
 
 }  // namespace
 
 NoiseReaders::NoiseReaders(const Function& function) {
   const std::vector<Op*> ops = function.all_ops();
+  for (const Op* op : ops)
+    if (op->is("conv")) images_ = std::min(images_.value_or(op->result().dim(0)), op->result().dim(0));
+  if (!images_) return;
+  // A caller may make a mask of an output.
+  for (Value output : function.body().results()) readers_[output].notices = Notices::Zeros;
   for (const Op* op : ops | std::views::reverse) {
     // What one trip of a loop hands to the next is not followed.
-    for (Value carried : op->body ? op->body->results() : Values()) notices_[carried] = Notices::Anything;
+    for (Value carried : op->body ? op->body->results() : Values()) readers_[carried].notices = Notices::Anything;
     for (size_t i = 0; i < op->operands().size(); ++i) {
       const Value operand = op->operand(i);
-      if (operand && !operand.weight()) notices_[operand] = std::max(notices_[operand], through(*op, i));
+      if (operand && !operand.weight()) readers_[operand].add(through(*op, i));
     }
   }
 }
 
 bool NoiseReaders::overlook(const Op& conv) const {
-  return through(conv, 0) == Notices::Nothing && !has_designed_filters(conv);
+  return through(conv, 0).notices == Notices::Nothing && !has_designed_filters(conv);
 }
 
-Notices NoiseReaders::after(const Op& op) const {
+void NoiseReaders::Readers::add(const Readers& more) {
+  notices = std::max(notices, more.notices);
+  gain = std::max(gain, more.gain);
+}
+
+NoiseReaders::Readers NoiseReaders::after(const Op& op) const {
   const std::string_view activation = op.attrs.text("activation", "");
-  if (!activation.empty() && std::ranges::count(kContinuous, activation) == 0) return Notices::Anything;
-  Notices most = Notices::Nothing;
+  if (!activation.empty() && std::ranges::count(kContinuous, activation) == 0) return {Notices::Anything};
+  Readers all;
   for (Value result : op.results())
-    if (notices_.contains(result) && is_float(result.dtype())) most = std::max(most, notices_.at(result));
-  return most;
+    if (readers_.contains(result) && is_float(result.dtype())) all.add(readers_.at(result));
+  return all;
 }
 
-Notices NoiseReaders::through(const Op& op, size_t operand) const {
-  if (!is_continuous(op, operand)) return Notices::Anything;
-  const Notices later = after(op);
-  if (op.is("layer_norm") || op.is("rms_norm")) return spans_images(op) ? later : std::max(later, Notices::Zeros);
-  // A trained linear layer, such as a classifier, rounds its own sums and has nothing exact to keep. A convolution
-  // still gives equal results all over a flat region, where a reader may look for ties.
-  const bool may_hide = later == Notices::Zeros || (later == Notices::Anything && op.is("linear"));
-  return may_hide && has_trained_bias(op) ? Notices::Nothing : later;
+NoiseReaders::Readers NoiseReaders::through(const Op& op, size_t operand) const {
+  if (!is_continuous(op, operand)) return {Notices::Anything};
+  const Readers later = after(op);
+  // A trained layer with one row for each image, such as a classifier, rounds its own sums and has nothing exact to
+  // keep. One with a row for each pixel gives equal results all over a flat region, where a reader may look for ties.
+  if (op.is("linear") && operand == 0 && op.result().elements() <= *images_ * op.result().dim(-1) &&
+      (has_trained_bias(op) || (later.notices <= Notices::Zeros && !has_designed_filters(op))))
+    return {};
+  if (later.notices == Notices::Anything) return later;
+  const double gain = later.gain * factor_of(op, operand);
+  if (gain >= kSteep) return {Notices::Anything};
+  if (op.is("layer_norm") || op.is("rms_norm")) return {spans_images(op) ? later.notices : Notices::Zeros};
+  if (is_layer(op)) return {later.notices == Notices::Zeros && has_trained_bias(op) ? Notices::Nothing : later.notices};
+  return {later.notices, gain};
 }
 
 }  // namespace tessel::cpu

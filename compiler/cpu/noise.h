@@ -3,6 +3,7 @@
 // Finds the layers whose results may carry noise: errors as small as rounding, but in proportion to the neighbouring
 // pixels and not to the terms of the sum. Noise turns an exact zero or a whole number into something close to it.
 
+#include <optional>
 #include <unordered_map>
 
 #include "compiler/ir/ir.h"
@@ -12,8 +13,8 @@ namespace tessel::cpu {
 /// What the ops that a value flows into could tell from noise. Each case includes those before it.
 enum class Notices : uint8_t {
   Nothing,
-  Zeros,     // they magnify what should be a pixel of zeros, as a norm over its channels does
-  Anything,  // they jump or have a pole: a comparison, a floor, an index, a root, a division
+  Zeros,     // they tell a pixel of zeros from small numbers, as a norm over its channels or a caller may
+  Anything,  // they jump or have a pole: a comparison, a floor, an index, a root, a division, a huge factor
 };
 
 class NoiseReaders {
@@ -24,10 +25,18 @@ class NoiseReaders {
   bool overlook(const Op& conv) const;
 
  private:
-  Notices after(const Op& op) const;
-  Notices through(const Op& op, size_t operand) const;
+  struct Readers {
+    Notices notices = Notices::Nothing;
+    double gain = 1;  // the product of the constant factors up to the next layer or norm
 
-  std::unordered_map<Value, Notices> notices_;
+    void add(const Readers& more);
+  };
+
+  Readers after(const Op& op) const;
+  Readers through(const Op& op, size_t operand) const;
+
+  std::optional<int64_t> images_;  // the smallest batch of any convolution
+  std::unordered_map<Value, Readers> readers_;
 };
 
 }  // namespace tessel::cpu

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from graph_builder import GraphBuilder
 from harness import MODELS, TesselError, compile_model, reference, relative_error, tessel
+from image_networks import resnet_50
 from onnx import TensorProto, helper
 
 
@@ -88,7 +89,18 @@ def over_channels(g, y):
     return g.LayerNormalization(g.Transpose(y, perm=[0, 2, 3, 1]), np.ones(32, np.float32), epsilon=1e-12)
 
 
-# What follows a convolution that has trained weights and no bias.
+def per_pixel(g, y):
+    return g.Transpose(
+        g.Add(g.MatMul(g.Transpose(y, perm=[0, 2, 3, 1]), normal(32, 32)), normal(32)), perm=[0, 3, 1, 2]
+    )
+
+
+def peaks(g, y):
+    return g.Equal(y, g.MaxPool(y, kernel_shape=[3, 3], pads=[1] * 4))
+
+
+# What follows a convolution that has trained weights and no bias. Unless it classifies, a layer with a bias ends the
+# model, so that the caller sees no zeros.
 BLIND_READERS = {
     "residual": lambda g, y: g.Relu(g.Add(conv(g, g.Relu(y), normal(32, 32, 1, 1)), y)),
     "leaky": lambda g, y: g.PRelu(g.LeakyRelu(y), normal(32, 1, 1)),
@@ -99,8 +111,21 @@ BLIND_READERS = {
     "instance norm": lambda g, y: g.InstanceNormalization(y, normal(32), normal(32)),
     "upsampling": lambda g, y: g.Sigmoid(g.Resize(y, "", [1.0, 1.0, 2.0, 2.0], mode="linear")),
     "log-softmax": lambda g, y: g.LogSoftmax(y, axis=1),
+    "pixel range": lambda g, y: g.Mul(g.Tanh(y), 255.0),
+    "norm after a bias": lambda g, y: g.Transpose(
+        over_channels(g, conv(g, y, normal(32, 32, 1, 1))), perm=[0, 3, 1, 2]
+    ),
+}
+STEEP_READERS = {
+    "huge factor": lambda g, y: g.Min(g.Mul(g.Abs(y), 1e8), 1.0),
+    "tiny divisor": lambda g, y: g.Tanh(g.Div(g.Abs(y), 1e-6)),
+    "factor for each channel": lambda g, y: g.Tanh(g.Mul(g.Abs(y), 1e6 * normal(32, 1, 1))),
+    "factors that add up": lambda g, y: g.Tanh(g.Mul(g.Abs(g.Mul(g.Abs(y), 500.0)), 500.0)),
+    "factor in the weights": lambda g, y: g.Min(g.Abs(g.Mul(y, 1e8)), 1.0),
+}
+CLASSIFIERS = {
     "top class": lambda g, y: g.ArgMax(classified(g, g.Relu(y)), axis=1),
-    "norm after a bias": lambda g, y: over_channels(g, conv(g, y, normal(32, 32, 1, 1))),
+    "classes with no bias": lambda g, y: g.MatMul(g.Flatten(g.GlobalAveragePool(g.Relu(y))), normal(32, 40)),
 }
 KEEN_READERS = {
     "root": lambda g, y: g.Sqrt(g.Abs(y)),
@@ -116,18 +141,31 @@ KEEN_READERS = {
     "norm of each pixel": over_channels,
     "far away": lambda g, y: g.Equal(g.MaxPool(conv(g, y, normal(8, 32, 1, 1), False), kernel_shape=[2, 2]), 0.0),
     "one of two": lambda g, y: g.Add(g.Relu(y), g.Sign(y)),
+    "ties after a linear layer": lambda g, y: peaks(g, per_pixel(g, y)),
+    "the caller": lambda g, y: y,
+    "the caller after a relu": lambda g, y: g.Relu(y),
 }
 
 
-@pytest.mark.parametrize("name", BLIND_READERS | KEEN_READERS)
+READERS = BLIND_READERS | STEEP_READERS | CLASSIFIERS | KEEN_READERS
+
+
+@pytest.mark.parametrize("name", READERS)
 def test_winograd_is_used_only_where_no_reader_can_tell(name, tmp_path):
-    reader = (BLIND_READERS | KEEN_READERS)[name]
-    model, inputs = build(lambda g, x: reader(g, conv(g, x, bias=False)), x=half_blank())
+    def formula(g, x):
+        y = READERS[name](g, conv(g, x, bias=False))
+        return per_pixel(g, y) if name in BLIND_READERS | STEEP_READERS else y
+
+    model, inputs = build(formula, x=half_blank())
     program = compile_model(model, tmp_path)
-    assert winograd_layers(program) == (name in BLIND_READERS)
-    assert relative_error(program.run(inputs)[0], reference(model, inputs)[0]) < (
-        1e-5 if name in BLIND_READERS else 1e-4
-    )
+    blind = name in BLIND_READERS | CLASSIFIERS
+    assert winograd_layers(program) == blind
+    assert relative_error(program.run(inputs)[0], reference(model, inputs)[0]) < (1e-5 if blind else 1e-4)
+
+
+def test_resnet_50_uses_winograd(tmp_path):
+    """In every 3x3 convolution of stride 1."""
+    assert winograd_layers(compile_model(resnet_50(), tmp_path, "--dim=batch=1")) == 13
 
 
 def test_the_root_of_a_local_mean_of_squares_is_never_nan(tmp_path):
