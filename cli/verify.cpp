@@ -105,12 +105,10 @@ class Verifier {
     std::fflush(stdout);
   }
 
-  /// No option steers the stages before `lower`, nor one that an .ir file has behind it.
   std::string advice(std::string_view stage, std::span<const Finding> findings,
                      const std::optional<std::string>& node) {
-    if (stage_number(start_) < stage_number("lower") && stage_number(stage) >= stage_number("lower"))
-      for (const Remedy& remedy : remedies(options_, stage, node))
-        if (cures(remedy)) return "try this, which passes: " + remedy.advice;
+    for (const Remedy& remedy : remedies(options_, start_, stage, node))
+      if (cures(remedy)) return "try this, which passes: " + remedy.advice;
     if (const std::string flags = flags_that_accept(findings); !flags.empty())
       return "no other flag helps; if this is close enough, try: " + flags;
     return "no flag helps; to see what the stage has changed, try compiling with: --dump-ir DIR";

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/cpu/processor.h"
+#include "compiler/pipeline.h"
 
 namespace tessel {
 namespace {
@@ -48,14 +49,25 @@ std::vector<Remedy> for_cpu(const Options& options) {
   return {wide};
 }
 
+Remedy on_cpu(const Options& options) {
+  return {options.weights.empty() ? "--target cpu" : "--target cpu, without --weights",
+          {.target = "cpu", .kv_cache = options.kv_cache}};
+}
+
 }  // namespace
 
-std::vector<Remedy> remedies(const Options& options, std::string_view stage, const std::optional<std::string>& node) {
-  if (options.targets_cpu()) return for_cpu(options);
+std::vector<Remedy> remedies(const Options& options, std::string_view start, std::string_view stage,
+                             const std::optional<std::string>& node) {
+  // Before `lower` only the target matters: `fuse` takes more for granted of a card's attention.
+  if (stage_number(stage) < stage_number("lower"))
+    return stage == "fuse" && !options.targets_cpu() ? std::vector{on_cpu(options)} : std::vector<Remedy>();
+  const bool is_lowered = stage_number(start) >= stage_number("lower");
+  if (options.targets_cpu()) return is_lowered ? std::vector<Remedy>() : for_cpu(options);
   const Remedy unchanged{"", options}, precise = in_full_precision(unchanged);
   std::vector<Remedy> all;
   if (stage != "lower" && options.layout_policy != "dram")
     all.push_back(with(unchanged, "--layout-policy", &Options::layout_policy, "dram"));
+  if (is_lowered) return all;
   if (options.weights == "bfp4") all.push_back(with(unchanged, "--weights", &Options::weights, "bfp8"));
   if (!precise.advice.empty()) all.push_back(precise);
   if (node) all.push_back(pinned(options, *node, "dtype", "f32"));
@@ -66,8 +78,7 @@ std::vector<Remedy> remedies(const Options& options, std::string_view stage, con
   }
   if (options.activations != "f32")
     all.push_back(in_full_precision(with(unchanged, "--activations", &Options::activations, "f32")));
-  all.push_back({options.weights.empty() ? "--target cpu" : "--target cpu, without --weights",
-                 {.target = "cpu", .kv_cache = options.kv_cache}});
+  all.push_back(on_cpu(options));
   return all;
 }
 

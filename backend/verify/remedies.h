@@ -13,8 +13,9 @@ struct Remedy {
   Options options;
 };
 
-/// What may help when `stage`, which is `lower` or a later one, departs at `node`. Those that cost the program least
-/// come first.
-std::vector<Remedy> remedies(const Options& options, std::string_view stage, const std::optional<std::string>& node);
+/// What may help when `stage` departs at `node`, in a module that was read with the stage `start` behind it. Those that
+/// cost the program least come first.
+std::vector<Remedy> remedies(const Options& options, std::string_view start, std::string_view stage,
+                             const std::optional<std::string>& node);
 
 }  // namespace tessel
