@@ -8,8 +8,10 @@ namespace tessel {
 /// large ones cannot hide an error beside them.
 struct Difference {
   /// The norm of the difference over the norm of what was expected, and infinite where only one side is finite.
+  /// Values that are far smaller than the rest have such an error of their own, which counts if it is larger.
   double error = 0;
-  int64_t reals = 0;  // the elements that `error` is over
+  int64_t reals = 0;  // the elements that are no whole numbers
+  int64_t small = 0;  // how many of them `error` is over, unless it is over all
   int64_t wholes = 0;
   int64_t wrong_wholes = 0;
 

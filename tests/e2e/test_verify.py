@@ -113,6 +113,42 @@ def test_a_few_wrong_whole_numbers_fail_whatever_the_tolerance(beside_scores, tm
     assert "0 of 4096 whole numbers differ" in tessel("verify", *flags).stdout
 
 
+BESIDE_LARGE_VALUES = {
+    "boxes": lambda g, y, rng: g.Concat(y, 600 * normal(rng, 64, 4), axis=1),
+    "rows": lambda g, y, rng: g.Concat(y, 600 * normal(rng, 4, 64), axis=0),
+    "masked column": lambda g, y, rng: g.Where(np.arange(64) > 0, y, -1e9),
+    "added triangle": lambda g, y, rng: g.Add(y, np.triu(np.full((64, 64), -1e9, np.float32), 1)),
+}
+
+
+@pytest.mark.parametrize("case", BESIDE_LARGE_VALUES)
+def test_large_values_do_not_hide_the_error_of_small_ones(case, tmp_path, rng):
+    g = GraphBuilder()
+    scores = g.MatMul(g.input("x", TensorProto.FLOAT, [64, 256]), normal(rng, 256, 64) / 16)
+    g.output("y", BESIDE_LARGE_VALUES[case](g, scores, rng), ["rows", "columns"])
+    inputs = {"x": normal(rng, 64, 256)}
+    (actual,) = compile_model(g.model(), tmp_path, "--weights=bfp4", target="n150").run(inputs)
+    (expected,) = reference(g.model(), inputs)
+    assert relative_error(actual, expected) < 0.01
+    actual, expected = actual[:64, :64], expected[:64, :64]
+
+    flags = [*saved(g.model(), tmp_path, inputs), "--tolerance=0.01"]
+    done = tessel("verify", *flags, "--weights=bfp4", status=1)
+    line, small = last_lines(done)['the output "y"'], expected > -1e8
+    assert error_in(line) == pytest.approx(relative_error(actual[small], expected[small]), rel=0.06)
+    assert line.endswith(f"{small.sum()} values that are far smaller than the rest")
+    assert blamed_node(done) == "/MatMul_0"
+    tessel("verify", *flags)
+
+
+def test_the_tail_of_a_softmax_is_not_held_to_its_own_size(tmp_path, rng):
+    g = GraphBuilder()
+    logits = g.MatMul(g.input("x", TensorProto.FLOAT, [1, 64]), normal(rng, 64, 128) / 2)
+    g.output("y", g.Softmax(g.Add(logits, np.float32(40) * (np.arange(128) == 3))), [1, 128])
+    done = tessel("verify", *saved(g.model(), tmp_path, {"x": normal(rng, 1, 64)}), "--tolerance=0.005")
+    assert error_in(last_lines(done)['the output "y"']) < 0.005
+
+
 def test_floats_that_are_whole_by_chance_may_be_rounded(tmp_path, rng):
     g = GraphBuilder()
     x = g.MatMul(g.input("x", TensorProto.FLOAT, [512, 64]), normal(rng, 64, 64))
@@ -246,6 +282,19 @@ def test_the_advice_is_the_cheapest_way_to_more_precision(rounded, layers, advic
     assert done.stderr.endswith(advice + "\n")
     actual = compile_model(g.model(), tmp_path, *advised_flags(done, tmp_path), target="n150").run(inputs)
     assert max(map(relative_error, actual, reference(g.model(), inputs))) < 1e-5
+
+
+def test_another_target_is_tried_when_fuse_fails(tmp_path, rng):
+    """These scores make up for the mask, which a card's attention takes to hide its keys."""
+    g = GraphBuilder()
+    q, k, v = (g.input(name, TensorProto.FLOAT, [1, 2, 200, 32]) for name in "qkv")
+    mask = np.triu(np.full((200, 200), -1e4, np.float32), 1)
+    g.output("y", g.MatMul(g.Softmax(g.Add(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), mask)), v), [1, 2, 200, 32])
+    inputs = {name: size * normal(rng, 1, 2, 200, 32) for name, size in zip("qkv", (60, 60, 1), strict=True)}
+    flags = [*saved(g.model(), tmp_path, inputs), "--tolerance=0.01"]
+    done = tessel("verify", *flags, status=1)
+    assert "the stage 'fuse' fails" in done.stderr and advised_flags(done, tmp_path) == ["--target", "cpu"]
+    tessel("verify", *flags, "--target=cpu")
 
 
 def test_when_nothing_helps_the_advice_is_a_tolerance_that_covers_the_error():
