@@ -36,7 +36,7 @@ void require_replaceable(const std::string& module, const std::string& weights) 
   }
   const auto file = with_context([&] { return module; }, [&] { return MappedFile::open(module); });
   const std::string_view text = file->text();
-  if (text.starts_with(kOldFirstLine)) return;
+  if (text.starts_with(kOldFirstLine)) refuse(module, "an older Tessel exported it with no checksum to show edits by");
   if (!text.starts_with(kFirstLine)) refuse(module, "it is not one that Tessel exported");
   if (text != with_checksum(text.substr(text.find('\n') + 1))) refuse(module, "it has been edited since its export");
 }
