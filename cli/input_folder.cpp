@@ -40,13 +40,16 @@ class Matcher {
     std::ranges::sort(bound, {}, &std::pair<std::string, int64_t>::second);
     for (const auto& [name, position] : bound)
       names_.insert(names_.begin() + std::clamp<int64_t>(position, 0, std::ssize(names_)), name);
-    for (const fs::path& path : files) {
-      const auto number = number_of(path, "input_");
-      if (!number || !is_tensor_file(path)) continue;
-      // Keras calls its inputs input_1, input_2 and so on, and then such files may bear names and not positions.
-      by_position_ |= !is_input(path.stem());
-      counts_bound_ |= *number >= std::ssize(entry.input_names);
-    }
+
+    std::set<std::string> taken;
+    for (const fs::path& path : files)
+      if (is_tensor_file(path) && !number_of(path, "input_")) taken.insert(path.stem());
+    for (const fs::path& path : files)
+      if (is_tensor_file(path) && number_of(path, "input_"))
+        std::erase_if(possible_, [&](Reading reading) {
+          const std::optional<std::string> input = read_as(reading, path);
+          return !input || taken.contains(*input);
+        });
   }
 
   bool is_input(const std::string& name) const { return std::ranges::count(names_, name) != 0; }
@@ -56,10 +59,8 @@ class Matcher {
 
   /// The input that the file's own name stands for.
   std::optional<std::string> named_by(const fs::path& path) const {
-    if (!is_position(path) && is_input(path.stem())) return path.stem();
-    const auto number = number_of(path, "input_");
-    const std::vector<std::string>& counted = counts_bound_ ? names_ : entry_.input_names;
-    return number && *number < std::ssize(counted) ? std::optional(counted[*number]) : std::nullopt;
+    return read_as(possible_.contains(Reading::Name) || !number_of(path, "input_") ? Reading::Name : Reading::Position,
+                   path);
   }
 
   /// `stored` is the name that a .pb file gives its tensor, which is surer than a position.
@@ -73,20 +74,58 @@ class Matcher {
     require(stored.empty() || bears_name,
             "its tensor is named {:?}, but the inputs are {}; to replace a weight, compile with --bind", stored,
             entry_.input_names);
+    require(named || !number_of(path, ""),
+            "the file matches none of the inputs {}; if --dump-tensors wrote it, move those files out of the folder",
+            entry_.input_names);
     require(named.has_value(),
             "the file matches none of the inputs {}; name it NAME.npy or input_N.npy, or move it out of the folder",
             entry_.input_names);
+    if (!bears_name) require_one_reading(path, *named);
     return *named;
   }
 
  private:
-  bool is_position(const fs::path& path) const { return by_position_ && number_of(path, "input_"); }
+  /// What `input_N` may mean. Keras calls its inputs input_1, input_2 and so on. Nothing is matched by the last
+  /// reading, but a user may have had it in mind.
+  enum class Reading : uint8_t { Name, Position, PositionAmongUnbound };
+
+  std::optional<std::string> read_as(Reading reading, const fs::path& path) const {
+    if (reading == Reading::Name) return is_input(path.stem()) ? std::optional(path.stem().string()) : std::nullopt;
+    const auto number = number_of(path, "input_");
+    const std::vector<std::string>& counted = reading == Reading::Position ? names_ : entry_.input_names;
+    return number && *number < std::ssize(counted) ? std::optional(counted[*number]) : std::nullopt;
+  }
+
+  void require_one_reading(const fs::path& path, const std::string& input) const {
+    for (const Reading reading : possible_) {
+      const std::string other = read_as(reading, path).value_or(input);
+      require(other == input || !possible_.contains(Reading::Name),
+              "the file is ambiguous: it is for {:?} by its name, but for {:?} by its position; use --input NAME=FILE",
+              input, other);
+      require(other == input,
+              "the file is ambiguous: it is for {:?} if the inputs that --bind fixed are counted, and for {:?} if not; "
+              "name it after its input",
+              input, other);
+    }
+  }
 
   const Entry& entry_;
   std::vector<std::string> names_;  // in the model's order
-  bool by_position_ = false;
-  bool counts_bound_ = false;  // otherwise the files are numbered for just the inputs that remain
+  /// Those that find a free input for every numbered file.
+  std::set<Reading> possible_{Reading::Name, Reading::Position, Reading::PositionAmongUnbound};
 };
+
+/// Any file of another kind may have been meant for the input that has none, and an archive of arrays surely was.
+void report_unread(const std::set<fs::path>& files, const std::string& missing) {
+  for (const fs::path& path : files)
+    in_file(path, [&] {
+      require(!has_extension(path, ".npz"),
+              "a .npz file is not read, and the input {:?} has no file; save each array as NAME.npy", missing);
+    });
+  for (const fs::path& path : files)
+    if (!is_tensor_file(path) && !has_extension(path, ".onnx") && !has_extension(path, ".tsl"))
+      print_note(path, "not used, as inputs are read only from .npy and .pb files");
+}
 
 }  // namespace
 
@@ -106,7 +145,14 @@ InputFiles read_input_folder(const std::string& folder, const Entry& entry) {
   for (const fs::path& path : files)
     if (const auto name = matcher.named_by(path); name && !is_tensor_file(path) && !inputs.contains(*name))
       in_file(path, [&] { fail("the input {:?} must be in a .npy or .pb file", *name); });
-  in_file(folder, [&] { require(!inputs.empty() || entry.input_names.empty(), "it holds no .npy or .pb input"); });
+  in_file(folder, [&] {
+    require(
+        !inputs.empty() || entry.input_names.empty(), "it holds no .npy or .pb input{}",
+        std::ranges::any_of(files, is_tensor_file) ? "; files named output_N are taken for results of --outputs" : "");
+  });
+  const auto missing =
+      std::ranges::find_if(entry.input_names, [&](const auto& name) { return !inputs.contains(name); });
+  if (missing != entry.input_names.end()) report_unread(files, *missing);
 
   std::erase_if(inputs, [&](const auto& input) {
     const bool bound = matcher.is_bound(input.first);

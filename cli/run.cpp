@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <deque>
+#include <filesystem>
 
 #include "backend/output_file.h"
 #include "cli/files.h"
@@ -11,6 +13,20 @@ namespace {
 void dump_tensor(const std::string& folder, ValueId id, const Tensor& tensor) {
   const DType wide = is_float(tensor.dtype()) ? DType::F32 : DType::I32;
   write_file(fmt::format("{}/{}.npy", folder, id), encode_npy(numpy_has(tensor.dtype()) ? tensor : tensor.to(wide)));
+}
+
+/// The next run would take such files for inputs, and they may even replace some.
+void keep_inputs_apart(const RunArgs& args, const Entry& entry) {
+  const auto holds_inputs = [&](const std::string& folder) {
+    std::error_code absent;
+    return std::filesystem::equivalent(folder, args.inputs.folder, absent);
+  };
+  require(!holds_inputs(args.dump_tensors),
+          "the files of --dump-tensors would be taken for inputs; give it another folder than --inputs");
+  if (!holds_inputs(args.outputs)) return;
+  for (size_t i = 0; i < entry.output_names.size(); ++i)
+    require(std::ranges::count(entry.input_names, fmt::format("output_{}", i)) == 0,
+            "a file of --outputs would be taken for the input \"output_{}\"; give it another folder than --inputs", i);
 }
 
 /// No file appears until all are written.
@@ -44,6 +60,7 @@ void run(const RunArgs& args) {
       require(args.outputs.empty() || args.format == "pb" || numpy_has(dtype),
               "an output is {}, which a .npy file cannot hold; add --format pb", dtype);
     }
+    keep_inputs_apart(args, entry);
     if (!args.dump_tensors.empty()) make_folder(args.dump_tensors);
     Progress progress;
     SessionOptions options{args.inputs.threads};

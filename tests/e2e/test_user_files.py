@@ -54,6 +54,8 @@ GOOD_FOLDERS = {
     "beside other files": (("a", "b"), {"a.npy": A, "b.npy": B, "output_0.npy": A, "a.txt": b"", "._a.npy": b"?"}),
     "keras by name": (("input_1", "input_2"), {"input_1.npy": A, "input_2.npy": B}),
     "keras by position": (("input_1", "input_2"), {"input_0.npy": A, "input_1.npy": B}),
+    "keras beside another name": (("input_1", "b"), {"input_1.npy": A, "b.npy": B}),
+    "names that are positions": (("input_0", "input_1"), {"input_0.npy": A, "input_1.npy": B}),
     "stored names": (("a", "b"), {"input_0.pb": (B, "b"), "anything.PB": (A, "a")}),
     "renamed results": (("a", "b"), {"a.pb": (A, "y"), "input_1.pb": (B, "")}),
 }
@@ -84,6 +86,9 @@ BAD_FOLDERS = {
     'a.npy holds the input "a" too': {"a.npy": A, "input_0.npy": A, "b.npy": B},
     'b.csv: error: the input "b" must be in a .npy or .pb file': {"a.npy": A, "b.csv": b"10,40"},
     "holds no .npy or .pb input": {"inputs.npz": b"PK\3\4"},
+    'feeds.NPZ: error: a .npz file is not read, and the input "b"': {"a.npy": A, "feeds.NPZ": b"PK\3\4"},
+    "if --dump-tensors wrote it": {"a.npy": A, "b.npy": B, "3.npy": A},
+    "taken for results of --outputs": {"output_0.npy": A},
 }
 
 
@@ -95,6 +100,51 @@ def test_a_file_that_matches_no_input_is_refused(cause, tmp_path):
         assert_refused(tmp_path, cause, command, subject, "--inputs", folder)
     with pytest.raises(ValueError, match=str(folder)):
         match_input_files(folder, {"a": 0, "b": 1}, {})
+
+
+@pytest.mark.parametrize(
+    ("names", "files"), [(("input_1", "input_0"), ["input_0", "input_1"]), (("input_1", "input_2"), ["input_1"])]
+)
+def test_a_name_that_is_the_position_of_another_input_is_refused(names, files, tmp_path):
+    program = compile_model(difference(*names), tmp_path)
+    folder = fill(tmp_path / "in", {f"{name}.npy": A for name in files})
+    assert_refused(tmp_path, f'"{files[0]}" by its name, but for', "bench", program.path, "--inputs", folder)
+    with pytest.raises(ValueError, match="by its name, but for"):
+        match_input_files(folder, {names[0]: 0, names[1]: 1}, {})
+    assert program.run(dict(zip(names, (A, B), strict=True)))[0].tolist() == (A - B).tolist()
+
+
+@pytest.mark.parametrize(
+    ("files", "ambiguous"),
+    [
+        ({"input_1.npy": A}, True),
+        ({"input_0.npy": A, "input_1.npy": B}, True),
+        ({"input_1.npy": A, "input_2.npy": B}, False),
+        ({"input_1.npy": A, "c.npy": B}, False),
+    ],
+)
+def test_positions_count_bound_inputs_and_must_show_it(files, ambiguous, tmp_path):
+    model = parse("(float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Mul(a, b)  y = Sub(t, c) }")
+    np.save(tmp_path / "a.npy", B)
+    program = compile_model(model, tmp_path, "--bind", f"a={tmp_path}/a.npy").path
+    folder = fill(tmp_path / "in", files)
+    script = folder, {"b": 1, "c": 2}, {"a": 0}
+    if ambiguous:
+        assert_refused(tmp_path, "if the inputs that --bind fixed are counted", "bench", program, "--inputs", folder)
+        with pytest.raises(ValueError, match="--bind fixed are counted"):
+            match_input_files(*script)
+    else:
+        assert result(program, folder) == ((B * A - B).tolist(), "")
+        assert [match_input_files(*script)[name].name for name in "bc"] == list(files)
+
+
+def test_results_are_not_written_where_they_would_be_taken_for_inputs(tmp_path):
+    program = compile_model(difference("output_0"), tmp_path).path
+    folder = fill(tmp_path / "in", {"output_0.npy": A, "b.npy": B})
+    for flag in ("--dump-tensors", "--outputs"):
+        assert_refused(
+            tmp_path, f"of {flag} would be taken for", "run", program, "--inputs", folder, flag, f"{folder}/."
+        )
 
 
 def test_a_file_that_is_not_used_gets_a_note(tmp_path):
@@ -112,7 +162,9 @@ def test_a_file_that_is_not_used_gets_a_note(tmp_path):
 
 def test_bench_says_what_it_made_up(tmp_path):
     program = compile_model(difference(), tmp_path).path
-    done = tessel("bench", program, "--inputs", fill(tmp_path / "in", {"a.npy": A}), "--seconds=0", "--json")
+    folder = fill(tmp_path / "in", {"a.npy": A, "feeds.pt": b"?"})
+    done = tessel("bench", program, "--inputs", folder, "--seconds=0", "--json")
+    assert "feeds.pt: note: not used" in done.stderr
     assert 'the values of "b" are made up' in done.stderr and json.loads(done.stdout)["runs"] > 0
 
 
@@ -150,8 +202,7 @@ def test_export_replaces_only_its_own_files(tmp_path):
     assert_refused(tmp_path, "weights.bin, as no exported model.py", *export)
 
     module.write_text('"""A model that Tessel has compiled for TTNN. Its own code follows the line "The model".\n"""')
-    tessel(*export)
-    assert contents(tmp_path) == exported
+    assert_refused(tmp_path, "an older Tessel exported it with no checksum", *export)
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o666, 0o750, 0o444])
