@@ -3,7 +3,7 @@ channels:
   - conda-forge
 dependencies:
   # Toolchain
-  - cxx-compiler=2.0
+  - gxx=16.2
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14

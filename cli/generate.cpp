@@ -14,8 +14,7 @@ namespace tessel::cli {
 void generate(const GenerateArgs& args) {
   std::vector<Ints> next = parse_prompts(args.prompts);
   Ints stop;
-  for (const std::string& text : args.stop)
-    std::ranges::copy(parse_sizes("--stop", text, ','), std::back_inserter(stop));
+  for (const std::string& text : args.stop) stop.append_range(parse_sizes("--stop", text, ','));
   refuse_to_replace(args.program, args.logits);
   const auto program = read_program(args.program);
 
@@ -42,7 +41,7 @@ void generate(const GenerateArgs& args) {
         for (size_t row = 0; row < next.size(); ++row) {
           if (next[row].empty()) continue;
           texts[row].push_back(tokens[row]);
-          next[row] = std::ranges::count(stop, tokens[row]) > 0 ? Ints() : Ints{tokens[row]};
+          next[row] = std::ranges::contains(stop, tokens[row]) ? Ints() : Ints{tokens[row]};
         }
         if (texts.size() > 1) continue;
         fmt::print("{}{}", step == 0 ? "" : " ", tokens[0]);

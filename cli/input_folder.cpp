@@ -52,9 +52,9 @@ class Matcher {
         });
   }
 
-  bool is_input(const std::string& name) const { return std::ranges::count(names_, name) != 0; }
+  bool is_input(const std::string& name) const { return std::ranges::contains(names_, name); }
   bool is_bound(const std::string& name) const {
-    return std::ranges::count(entry_.bound_inputs | std::views::keys, name) != 0;
+    return std::ranges::contains(entry_.bound_inputs | std::views::keys, name);
   }
 
   /// The input that the file's own name stands for.

@@ -152,7 +152,7 @@ std::set<std::string> files_behind(const ModelArgs& args, const Module& module) 
     if (!weight) continue;
     if (const auto* range = std::get_if<FileRange>(&weight->content)) files.insert(range->file->path());
     if (const auto* computation = std::get_if<Computation>(&weight->content))
-      pending.insert(pending.end(), computation->operands.begin(), computation->operands.end());
+      pending.append_range(computation->operands);
   }
   return files;
 }

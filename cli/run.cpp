@@ -25,7 +25,7 @@ void keep_inputs_apart(const RunArgs& args, const Entry& entry) {
           "the files of --dump-tensors would be taken for inputs; give it another folder than --inputs");
   if (!holds_inputs(args.outputs)) return;
   for (size_t i = 0; i < entry.output_names.size(); ++i)
-    require(std::ranges::count(entry.input_names, fmt::format("output_{}", i)) == 0,
+    require(!std::ranges::contains(entry.input_names, fmt::format("output_{}", i)),
             "a file of --outputs would be taken for the input \"output_{}\"; give it another folder than --inputs", i);
 }
 

@@ -15,6 +15,6 @@ endforeach()
 add_library(Tessel::runtime STATIC IMPORTED)
 set_target_properties(Tessel::runtime PROPERTIES
   IMPORTED_LOCATION "${_tessel_root}/lib/tessel/libtessel_runtime.a"
-  INTERFACE_COMPILE_FEATURES cxx_std_20
+  INTERFACE_COMPILE_FEATURES cxx_std_23
   INTERFACE_INCLUDE_DIRECTORIES "${_tessel_root}/include/tessel"
   INTERFACE_LINK_LIBRARIES "${_tessel_libraries}")

@@ -7,7 +7,7 @@
 namespace tessel {
 
 inline bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) > 0;
+  return std::ranges::contains(names, name);
 }
 
 }  // namespace tessel

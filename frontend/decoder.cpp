@@ -44,7 +44,7 @@ std::optional<Role> find_role(const Graph& graph, const Port& port, const Port* 
   const size_t rank = port.shape->size();
   if (is_float(*port.dtype) && rank == 4) return Role::Past;
   if (const auto role = role_by_reader(graph, port.name); role && rank <= 2) return role;
-  const auto is_named = [&](std::string_view part) { return port.name.find(part) != std::string::npos; };
+  const auto is_named = [&](std::string_view part) { return port.name.contains(part); };
   if (is_named("mask") && rank == 2) return Role::Mask;
   if (is_named("pos") && (rank == 1 || rank == 2)) return Role::Positions;
   if (rank != 2 || !is_integer(*port.dtype)) return std::nullopt;
@@ -66,7 +66,7 @@ std::vector<Input> find_roles(const Graph& graph, const ImportOptions& options) 
     inputs.push_back({port, *role});
   }
   require(
-      std::ranges::count(inputs, Role::Past, &Input::role) > 0,
+      std::ranges::contains(inputs, Role::Past, &Input::role),
       "--kv-cache needs a decoder that takes past keys and values, and this model takes none; export it with a past");
   require(tokens.has_value(), "--kv-cache needs an input of token ids, as [batch, length]");
   require(!tokens->shape->back().size,

@@ -140,9 +140,7 @@ Types input_types(const Graph& graph, const ImportOptions& options) {
 }
 
 std::string shell_flag(std::string_view flag, const std::string& name, std::string_view value) {
-  const auto is_plain = [](uint8_t c) {
-    return std::isalnum(c) || std::string_view("_./:+-").find(c) != std::string::npos;
-  };
+  const auto is_plain = [](uint8_t c) { return std::isalnum(c) || std::string_view("_./:+-").contains(c); };
   std::string argument = fmt::format("{}={}", name, value);
   if (!std::ranges::all_of(name, is_plain)) {
     std::string quoted = "'";

@@ -123,7 +123,7 @@ std::vector<std::string> Node::texts(std::string_view name) const {
 
 std::string Node::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   std::string chosen = text(name, std::string(*choices.begin()));
-  if (std::ranges::count(choices, chosen) == 0) {
+  if (!std::ranges::contains(choices, chosen)) {
     fail("the attribute \"{}\" is {}, which is none of {}", name, quote(chosen),
          fmt::join(choices.begin(), choices.end(), ", "));
   }

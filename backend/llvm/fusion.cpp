@@ -47,7 +47,7 @@ Values Fusion::leaves_of(const Op& root) const {
                                          : op.operands()) {
       if (!operand.op() || !is_fused(*operand.op()))
         leaves.push_back(operand);
-      else if (std::ranges::count(members, operand.op()) == 0)
+      else if (!std::ranges::contains(members, operand.op()))
         members.push_back(operand.op());
     }
   }

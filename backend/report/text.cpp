@@ -81,7 +81,7 @@ std::vector<const Instruction*> all_instructions(const Sequence& code) {
   Instructions ops;
   for (const Instruction& op : code.instructions) {
     ops.push_back(&op);
-    if (op.body) std::ranges::copy(all_instructions(*op.body), std::back_inserter(ops));
+    if (op.body) ops.append_range(all_instructions(*op.body));
   }
   return ops;
 }

@@ -62,7 +62,7 @@ class EntryWriter {
     std::string lines;
     int64_t position = 0;
     for (size_t i = 0; i < ids.size(); ++i) {
-      while (std::ranges::count(bound | std::views::values, position) != 0) ++position;
+      while (std::ranges::contains(bound | std::views::values, position)) ++position;
       lines += fmt::format("        Port({}, {}, {}, position={}),\n", string_literal(port_names[i]),
                            numpy_dtype(type(ids[i]).dtype), literal(type(ids[i]).shape), position++);
     }
@@ -142,7 +142,7 @@ class EntryWriter {
   void write_frees(const Instruction& op) {
     std::vector<ValueId> views, owners;
     for (ValueId id : op.frees)
-      if (type(id).layout.on_device() && own_.contains(id) && std::ranges::count(handed_on_, id) == 0)
+      if (type(id).layout.on_device() && own_.contains(id) && !std::ranges::contains(handed_on_, id))
         (viewing_.contains(id) ? views : owners).push_back(id);
     if (!views.empty()) write("del " + names(views));
     for (ValueId id : owners) write(fmt::format("ttnn.deallocate({}, force=False)", name(id)));

@@ -28,7 +28,7 @@ Ids reads_of(const Phase& phase) {
 /// Those of the phase's inputs and results that are `wanted`.
 std::vector<ValueId> known_to(const Phase& phase, const Ids& wanted) {
   std::vector<ValueId> ids = phase.inputs;
-  for (const Instruction* op : phase.instructions) ids.insert(ids.end(), op->results.begin(), op->results.end());
+  for (const Instruction* op : phase.instructions) ids.append_range(op->results);
   std::erase_if(ids, [&](ValueId id) { return !wanted.contains(id); });
   return ids;
 }
@@ -65,7 +65,7 @@ Phases split_into_phases(const Entry& entry) {
   compute.inputs = known_to(upload, reads_of(compute));
   download.inputs = known_to(upload, wanted);
   upload.outputs = compute.inputs;
-  upload.outputs.insert(upload.outputs.end(), download.inputs.begin(), download.inputs.end());
+  upload.outputs.append_range(download.inputs);
   download.inputs.insert(download.inputs.begin(), compute.outputs.begin(), compute.outputs.end());
 
   for (const Instruction* op : compute.instructions | std::views::reverse) {

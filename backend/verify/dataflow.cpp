@@ -10,8 +10,8 @@ std::vector<ValueId> values_read(const Instruction& op) {
   std::vector<ValueId> ids = op.operands;
   std::erase(ids, kAbsent);
   if (!op.body) return ids;
-  for (const Instruction& inner : op.body->instructions) std::ranges::copy(values_read(inner), std::back_inserter(ids));
-  std::ranges::copy(op.body->outputs, std::back_inserter(ids));
+  for (const Instruction& inner : op.body->instructions) ids.append_range(values_read(inner));
+  ids.append_range(op.body->outputs);
   return ids;
 }
 

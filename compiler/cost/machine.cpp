@@ -26,7 +26,7 @@ double Machine::product(const DeviceCall& call, Extent subblock) const {
 }
 
 double Machine::function(std::string_view name) const {
-  return std::ranges::count(kTranscendentals, name) > 0 ? transcendental_cycles : vector_pass_cycles;
+  return std::ranges::contains(kTranscendentals, name) ? transcendental_cycles : vector_pass_cycles;
 }
 
 double Machine::activation(const OpCall& op) const {

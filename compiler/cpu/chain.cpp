@@ -76,7 +76,7 @@ std::vector<std::string> Chain::sources() const {
   std::vector<std::string> all = product ? product->sources : result.op()->sources;
   for (const Op* op : ops)
     for (const std::string& source : op->sources)
-      if (std::ranges::count(all, source) == 0) all.push_back(source);
+      if (!std::ranges::contains(all, source)) all.push_back(source);
   return all;
 }
 
@@ -91,7 +91,7 @@ ChainFinder::ChainFinder(const Function& function) {
 std::optional<Chain> ChainFinder::ending_in(Op& last) const {
   if (!can_be_chained(last) && !is_kernel_product(last)) return std::nullopt;
   Chain chain{.space = (is_row_reduction(last) ? last.operand(0) : last.result()).shape(), .result = last.result()};
-  const auto is_inside = [&](const Op* op) { return std::ranges::count(chain.ops, op) > 0; };
+  const auto is_inside = [&](const Op* op) { return std::ranges::contains(chain.ops, op); };
   const auto try_to_add = [&](Op& op) {
     if (&op.block() != &last.block() || constant_.contains(&op) != constant_.contains(&last) ||
         chain.ops.size() == (chain.product ? kMaxOpsAfterProduct : kMaxOps) || op.results().size() != 1 ||
@@ -124,7 +124,7 @@ std::optional<Chain> ChainFinder::ending_in(Op& last) const {
   for (const Op* op : chain.ops)
     for (Value operand : op->operands())
       if (!is_inside(operand.op()) && (!chain.product || operand != chain.product->result()) &&
-          std::ranges::count(chain.leaves, operand) == 0)
+          !std::ranges::contains(chain.leaves, operand))
         chain.leaves.push_back(operand);
   return chain;
 }

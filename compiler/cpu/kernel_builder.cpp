@@ -20,7 +20,7 @@ Op& empty_kernel(Op& before, std::string_view kind, const TensorType& result) {
 
 bool suits_kernels(const TensorType& type) {
   using enum DType;
-  return type.elements() > 0 && std::ranges::count(std::array{F32, F16, BF16, Bool, I8, U8, I32, I64}, type.dtype) > 0;
+  return type.elements() > 0 && std::ranges::contains(std::array{F32, F16, BF16, Bool, I8, U8, I32, I64}, type.dtype);
 }
 
 bool is_kernel_float(const TensorType& type) { return suits_kernels(type) && is_float(type.dtype); }

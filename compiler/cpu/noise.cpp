@@ -97,7 +97,7 @@ bool is_continuous(const Op& op, size_t index) {
     const double exponent = op.operand(1) ? scalar_value(op.operand(1)).value_or(0) : 0;
     return (exponent >= 1 && exponent == std::floor(exponent)) || avoids_pole(0);
   }
-  return std::ranges::count(kContinuous, op.name()) > 0;
+  return std::ranges::contains(kContinuous, op.name());
 }
 
 /// Whether each row of a norm holds whole images, and so the large pixels beside the noise that they cause.
@@ -195,7 +195,7 @@ void NoiseReaders::Readers::add(const Readers& more) {
 
 NoiseReaders::Readers NoiseReaders::after(const Op& op) const {
   const std::string_view activation = op.attrs.text("activation", "");
-  if (!activation.empty() && std::ranges::count(kContinuous, activation) == 0) return {Notices::Anything};
+  if (!activation.empty() && !std::ranges::contains(kContinuous, activation)) return {Notices::Anything};
   Readers all;
   for (Value result : op.results())
     if (readers_.contains(result) && is_float(result.dtype())) all.add(readers_.at(result));

@@ -18,7 +18,7 @@ struct ProductOperands {
 ProductOperands operands_of(Op& product, const WeightPacker& packer);
 
 inline Shape joined(Shape front, const Shape& back) {
-  front.insert(front.end(), back.begin(), back.end());
+  front.append_range(back);
   return front;
 }
 

@@ -88,7 +88,7 @@ class ProductTiler {
 
   Box box(const Values& starts, const Shape& sizes) const {
     Box all{rows_.starts, joined(rows_.sizes, sizes)};
-    all.starts.insert(all.starts.end(), starts.begin(), starts.end());
+    all.starts.append_range(starts);
     return all;
   }
 

@@ -34,7 +34,7 @@ class Transforms {
       for (int64_t other = 0; other < size() - 1; ++other)
         for (int64_t power = size(); other != i && power-- > 0;)
           row[power] = (power > 0 ? row[power - 1] : 0) - points_[other] * row[power];
-      rows.insert(rows.end(), row.begin(), row.end());
+      rows.append_range(row);
     }
     return Tensor::from_reals(DType::F32, {size(), size()}, rows);
   }

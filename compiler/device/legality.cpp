@@ -116,7 +116,7 @@ bool converts(const OpCall& op) {
   static constexpr std::string_view kConverting[] = {"linear", "matmul",     "add",        "sub",  "mul",
                                                      "conv2d", "max_pool2d", "avg_pool2d", "cast", "embedding",
                                                      "argmax", "to_device",  "to_host",    "for"};
-  return std::ranges::count(kConverting, op.name()) > 0;
+  return std::ranges::contains(kConverting, op.name());
 }
 
 bool keeps_dtype(const DeviceCall& call) {
@@ -126,7 +126,7 @@ bool keeps_dtype(const DeviceCall& call) {
 
 std::string_view config_fault(const DeviceCall& call, const Row& row) {
   if (!call.config) return {};
-  if (std::ranges::count(row.configs, call.config.kind) == 0) return "the op takes no config of this kind";
+  if (!std::ranges::contains(row.configs, call.config.kind)) return "the op takes no config of this kind";
   if (!call.config.fields.has("grid_x")) return {};
   const Grid grid = config_grid(call.config);
   const bool fits = grid.x >= 1 && grid.y >= 1 && grid.x <= call.device.grid.x && grid.y <= call.device.grid.y;
@@ -139,7 +139,7 @@ Verdict judge(const DeviceCall& call) {
   const Row* row = find_row(call.op);
   if (!row) return refuse("the device has no such op");
   if (!keeps_dtype(call) && !converts(call.op)) return refuse("the result has the first operand's dtype");
-  if (!call.op.is("constant") && std::ranges::count(call.results, DType::BFP4, &TensorType::dtype) > 0)
+  if (!call.op.is("constant") && std::ranges::contains(call.results, DType::BFP4, &TensorType::dtype))
     return refuse("only weights are bfp4");
   std::string_view fault = config_fault(call, *row);
   for (const TensorType* operand : call.operands)

@@ -115,7 +115,7 @@ class CacheRewriter::Copy {
     require(!caches_.contains(parts->past), "two different tensors are appended to {}", quote(name));
     TensorType type = all.type();
     type.shape[kTokenAxis] = shared_.capacity_;
-    if (std::ranges::count(shared_.states_, name, &State::name) == 0) shared_.states_.push_back({name, type});
+    if (!std::ranges::contains(shared_.states_, name, &State::name)) shared_.states_.push_back({name, type});
     const Value before = builder_.op("load_state", {}, {{"name", name}, {"dtype", type.dtype}, {"shape", type.shape}});
     const Value after = emit("update_slice", {before, copied(parts->fresh), position_}, {{"axis", kTokenAxis}});
     builder_.create({&op_def("store_state"), {{"name", name}}}, {after});

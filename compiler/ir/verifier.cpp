@@ -68,7 +68,7 @@ void verify_types(const Op& op) {
   require((op.is("for") || op.is("kernel")) == (op.body != nullptr),
           "loops and kernels, and nothing else, have a body");
   if (op.is("return")) {
-    require(std::ranges::count(op.operands(), Value()) == 0, "a returned value is absent");
+    require(!std::ranges::contains(op.operands(), Value()), "a returned value is absent");
     return;
   }
   Types expected = op.weight ? Types{op.weight->type} : infer_types(op, op.operands());

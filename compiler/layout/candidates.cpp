@@ -129,7 +129,7 @@ Layouts OpCandidates::tuned_results(const TensorType& result, bool all) const {
   for (const Layout& layout : layouts) {
     if (layout.sharding != operand.sharding) continue;
     const Layout follower = split_into(result, operand.sharding, {parts.height, shard_counts(layout).width}, device);
-    if (std::ranges::count(followers, follower) == 0) followers.push_back(follower);
+    if (!std::ranges::contains(followers, follower)) followers.push_back(follower);
   }
   return followers;
 }
@@ -154,11 +154,11 @@ Choices OpCandidates::explore(const Layouts& operands, std::vector<Refusal>* ref
   for (const Layout& operand : operands) {
     if (!operand.sharded() || operand.buffer != Buffer::L1) continue;
     const Layout layout = split_into(result, operand.sharding, shard_counts(operand), all_.device);
-    if (std::ranges::count(inherited, layout) == 0) try_result(inherited.emplace_back(layout), choices, refusals);
+    if (!std::ranges::contains(inherited, layout)) try_result(inherited.emplace_back(layout), choices, refusals);
   }
   if (choices.size() > unsharded && !is_product(call_)) return choices;
   for (const Layout& layout : all_.pool(result))
-    if (std::ranges::count(inherited, layout) == 0) try_result(layout, choices, refusals);
+    if (!std::ranges::contains(inherited, layout)) try_result(layout, choices, refusals);
   return choices;
 }
 
@@ -185,7 +185,7 @@ OpCandidates& Candidates::of(const Op& op) {
   Ints key{op.def - all_ops().data()};
   for (const Values* values : {&op.operands(), &op.results()})
     for (Value value : *values)
-      if (value) key.insert(key.end(), value.shape().begin(), value.shape().end());
+      if (value) key.append_range(value.shape());
   for (const Attribute& attribute : op.attrs)
     if (const auto* integer = std::get_if<int64_t>(&attribute.value)) key.push_back(*integer);
   for (auto [known, end] = ops_.equal_range(key); known != end; ++known)

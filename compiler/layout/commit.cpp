@@ -37,7 +37,7 @@ struct Holding {
   }
 };
 
-bool uses_l1(const Layouts& layouts) { return std::ranges::count(layouts, Buffer::L1, &Layout::buffer) > 0; }
+bool uses_l1(const Layouts& layouts) { return std::ranges::contains(layouts, Buffer::L1, &Layout::buffer); }
 
 /// Walks the ops once, following TTNN's allocator as it goes.
 class Committer {
@@ -140,7 +140,7 @@ class Committer {
   }
 
   bool spill(Holding& holding, int64_t address) {
-    if (std::ranges::count(holding.copies, address, &Copy::address) == 0) return true;
+    if (!std::ranges::contains(holding.copies, address, &Copy::address)) return true;
     const Layout dram = interleaved(holding.value.layout(), Buffer::Dram);
     if (!holding.find(dram)) {
       if (!add_copy(holding, dram, /*for_real=*/true)) return false;
@@ -243,7 +243,7 @@ void commit(Function& function, const Assignment& assignment, Candidates& candid
   for (const double budget : {0.95, 0.85, 0.6, 0.0}) {
     Committer committer(function, assignment, candidates, budget);
     if (committer.commit_all() && fits_in_l1(function, candidates.device)) {
-      remarks.insert(remarks.end(), committer.remarks.begin(), committer.remarks.end());
+      remarks.append_range(committer.remarks);
       return;
     }
     remove_moves(function);

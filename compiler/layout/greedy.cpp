@@ -103,7 +103,7 @@ class Greedy {
       const Reach needed = layout.buffer == Buffer::Dram ? Reach::Dram
                            : layout.sharded()            ? Reach::Sharded
                                                          : Reach::Interleaved;
-      if (needed > reach || std::ranges::count(options, layout, &Option::layout) > 0) return;
+      if (needed > reach || std::ranges::contains(options, layout, &Option::layout)) return;
       options.push_back({layout, moved, needed == Reach::Dram ? stored_bytes(operand.type()) : 0});
     };
     bool sharded = false;

@@ -122,8 +122,7 @@ std::string nearest_choices(const Op& op, const Pins& pins, Candidates& candidat
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return std::pair(entry.first, entry.second->us); });
   std::vector<std::string> texts;
   for (size_t i = 0; i < ranked.size() && texts.size() < kSuggestions; ++i)
-    if (std::string text = spelled(*ranked[i].second, pins); std::ranges::count(texts, text) == 0)
-      texts.push_back(text);
+    if (std::string text = spelled(*ranked[i].second, pins); !std::ranges::contains(texts, text)) texts.push_back(text);
   std::string lines;
   for (const std::string& text : texts) lines += "\n    " + text;
   return lines;

@@ -16,7 +16,7 @@ using Take = std::function<bool(const ProgramConfig&)>;
 Ints divisors_near(int64_t number, std::initializer_list<int64_t> limits) {
   Ints divisors;
   for (int64_t limit : limits)
-    if (const int64_t divisor = largest_divisor(number, limit); std::ranges::count(divisors, divisor) == 0)
+    if (const int64_t divisor = largest_divisor(number, limit); !std::ranges::contains(divisors, divisor))
       divisors.push_back(divisor);
   return divisors;
 }
@@ -74,7 +74,7 @@ class MatmulConfigs {
     std::vector<Extent> all;
     auto add = [&](Extent block) {
       if (tuned) block = {pinned("out_block_h", block.height), pinned("out_block_w", block.width)};
-      if (std::ranges::count(all, block) == 0) all.push_back(block);
+      if (!std::ranges::contains(all, block)) all.push_back(block);
     };
     if (tuned && call_.in(1).layout.sharded())  // a block then spans the core's columns
       for (int64_t height : divisors_near(whole.height, {32, 8, 2, 1})) add({height, whole.width});
@@ -95,7 +95,7 @@ class MatmulConfigs {
           if (width > 2 * unit) width = std::min(round_up(width, unit), product_.n);
         }
         partition.per_core = {pinned("per_core_M", height), pinned("per_core_N", width)};
-        if (std::ranges::count(all, partition) == 0) all.push_back(partition);
+        if (!std::ranges::contains(all, partition)) all.push_back(partition);
       }
     }
     return all;

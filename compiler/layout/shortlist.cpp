@@ -15,7 +15,7 @@ constexpr int64_t kIdleRatio = 3;
 class Cuts {
  public:
   bool admit(int64_t size, int64_t part, size_t more_even) {
-    if (std::ranges::count(parts_, part) > 0) return true;
+    if (std::ranges::contains(parts_, part)) return true;
     const bool even = size % part == 0;
     if (parts_.size() >= kFinest && (!even || even_ >= kFinestEven + more_even)) return false;
     parts_.push_back(part);

@@ -11,7 +11,7 @@ namespace tessel {
 inline constexpr int64_t kMaxHostElements = 8192;
 
 inline bool is_any(const Op& op, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, op.name()) != 0;
+  return std::ranges::contains(names, op.name());
 }
 
 inline bool moves_data(const Op& op) {

@@ -100,7 +100,7 @@ Value match_batches(Op& op) {
 Value fit_linear(Op& op) {
   const Value x = op.operand(0);
   const std::string_view activation = op.attrs.text("activation", "relu");
-  if (std::ranges::count(std::array{"relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"}, activation) == 0)
+  if (!std::ranges::contains(std::array{"relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"}, activation))
     return emit(activation, {emit("linear", op.operands())});
   const Value result = rebuilt(op, {x.rank() == 1 ? as_row(x) : x, op.operand(1), as_row(op.operand(2))});
   return result ? reshape(result, op.result().shape()) : result;

@@ -37,7 +37,7 @@ void record_attention(Function& function) {
 void lower_for_device(Function& function, const Device& device, const Precision& precision, Remarks& remarks) {
   Rules rules;
   for (const Rules& group : {window_rules(), stem_rules(), window_piece_rules(device), gather_rules(), formula_rules()})
-    rules.insert(rules.end(), group.begin(), group.end());
+    rules.append_range(group);
 
   take_off_offsets(function);
   const std::unordered_set<const Op*> exact_attention = spell_out_layers(function, precision);
@@ -52,7 +52,7 @@ void lower_for_device(Function& function, const Device& device, const Precision&
   select_embeddings(function, precision);
   drop_needless_checks(function);
   clamp_compared_integers(function);
-  std::ranges::copy(long_row_rules(device), std::back_inserter(rules));
+  rules.append_range(long_row_rules(device));
   rewrite(function, rules);
   place(function, device, precision, remarks);
 }

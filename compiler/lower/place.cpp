@@ -280,7 +280,7 @@ void place(Function& function, const Device& device, const Precision& precision,
   const std::vector<Op*> ops = block.ops();
   const Ranges ranges(block);
   const Exactness exactness = find_exactness(block, ranges, precision);
-  std::ranges::copy(exactness.remarks, std::back_inserter(remarks));
+  remarks.append_range(exactness.remarks);
   const std::unordered_map<const Op*, Site> sites = choose_sites(block, ranges, exactness, device, remarks);
   Placer placer(block, ranges, exactness, device, precision);
   Builder builder(function.body());

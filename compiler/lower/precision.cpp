@@ -20,7 +20,7 @@ constexpr double kF32Compensation = 1 + 0x1p-10;
 
 DType parse_choice(std::string_view what, std::string_view name, std::initializer_list<DType> choices) {
   const std::optional<DType> dtype = parse_dtype(name);
-  require(dtype && std::ranges::count(choices, *dtype) != 0, "a device cannot hold its {} as '{}'", what, name);
+  require(dtype && std::ranges::contains(choices, *dtype), "a device cannot hold its {} as '{}'", what, name);
   return *dtype;
 }
 

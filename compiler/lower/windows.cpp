@@ -100,7 +100,7 @@ Value conv_transpose_by_phases(Op& op) {
     tap_axes.push_back(3 + 2 * i);
     phases_first.push_back(4 + 2 * i);
   }
-  phases_first.insert(phases_first.end(), tap_axes.begin(), tap_axes.end());
+  phases_first.append_range(tap_axes);
   weight = reshape(transpose(reshape(weight, phases), phases_first), kernel);
   const Ints ones(spatial, 1);
   Attributes attrs{
@@ -124,7 +124,7 @@ Value conv_transpose_by_phases(Op& op) {
 
   // The channels stay last meanwhile, as a stride would be padded to a whole tile there.
   Shape split{x.dim(0), groups}, merged{x.dim(0)};
-  split.insert(split.end(), strides.begin(), strides.end());
+  split.append_range(strides);
   split.push_back(channels / groups);
   Ints interleave{0};
   for (int64_t i = 0; i < spatial; ++i) {

@@ -7,7 +7,7 @@ namespace tessel {
 Rules with_simplification(std::vector<Rules> families) {
   families.insert(families.begin(), {folding_rules(), algebra_rules(), movement_rules(), indexing_rules()});
   Rules all;
-  for (const Rules& family : families) all.insert(all.end(), family.begin(), family.end());
+  for (const Rules& family : families) all.append_range(family);
   return all;
 }
 

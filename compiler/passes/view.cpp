@@ -175,7 +175,7 @@ View View::from_axes(Value source, const std::vector<Factors>& axes) {
   View view{source};
   for (const Factors& axis : axes) {
     view.shape.push_back(total_size(axis));
-    view.factors.insert(view.factors.end(), axis.begin(), axis.end());
+    view.factors.append_range(axis);
   }
   view.factors = merged(view.factors);
   return view;

@@ -14,7 +14,7 @@ namespace {
 std::vector<std::string_view> names_read_by(const NodeDef& node) {
   std::vector<std::string_view> names(node.inputs.begin(), node.inputs.end());
   for (const Graph* subgraph : node.subgraphs()) {
-    names.insert(names.end(), subgraph->captures.begin(), subgraph->captures.end());
+    names.append_range(subgraph->captures);
   }
   std::erase(names, "");
   return names;

@@ -44,7 +44,7 @@ void step(Node& n, const Items& arguments, Items& state, std::vector<Values>& ro
 }
 
 Items joined(Items first, const Items& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

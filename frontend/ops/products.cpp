@@ -71,7 +71,7 @@ struct Term {
   Value value;
   std::string labels;
 
-  bool has(char label) const { return labels.find(label) != std::string::npos; }
+  bool has(char label) const { return labels.contains(label); }
   int64_t axis(char label) const { return static_cast<int64_t>(labels.find(label)); }
   int64_t size(char label) const { return value.dim(axis(label)); }
   Shape sizes(const std::string& of) const {
@@ -101,7 +101,7 @@ Term tidied(Term term, const std::string& needed) {
     if (term.axis(label) != axis) {
       const Value diagonal = emit("equal", {positions(term.value, axis), positions(term.value, term.axis(label))});
       term.value = where(diagonal, term.value, scalar_like(term.value, 0));
-    } else if (needed.find(label) != std::string::npos) {
+    } else if (needed.contains(label)) {
       continue;
     }
     term.value = squeeze(reduce("sum", term.value, {axis}), axis);
@@ -138,7 +138,7 @@ Term contract(Term a, Term b, const std::string& needed) {
   a = tidied(a, kept);
   b = tidied(b, kept);
   std::string batch, inner, rows, columns;
-  for (char label : a.labels) (!b.has(label) ? rows : needed.find(label) != std::string::npos ? batch : inner) += label;
+  for (char label : a.labels) (!b.has(label) ? rows : needed.contains(label) ? batch : inner) += label;
   for (char label : b.labels) {
     if (!a.has(label)) columns += label;
   }

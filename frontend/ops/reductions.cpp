@@ -13,7 +13,7 @@ Value without_axes(Value x, Ints axes) {
   for (int64_t& axis : axes) axis = normalize_axis(axis, x.rank());
   Shape shape;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (std::ranges::count(axes, axis) == 0) shape.push_back(x.dim(axis));
+    if (!std::ranges::contains(axes, axis)) shape.push_back(x.dim(axis));
   }
   return reshape(x, shape);
 }

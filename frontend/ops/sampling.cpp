@@ -89,8 +89,8 @@ Value deform_conv(Node& n) {
 
   // Each offset group is an image of its own, sampled at [kernel..., result...].
   Shape grid{images};
-  grid.insert(grid.end(), window.kernel.begin(), window.kernel.end());
-  grid.insert(grid.end(), result.begin(), result.end());
+  grid.append_range(window.kernel);
+  grid.append_range(result);
   const Value shifts = fit(offsets, {images, extent(weight, 2), rank, -1});
   std::vector<Taps> axes;
   for (int64_t i = 0; i < rank; ++i) {

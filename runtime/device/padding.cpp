@@ -175,7 +175,7 @@ constexpr std::string_view kTame[] = {
 
 Row row_of(const OpCall& op) {
   if (const Row* row = std::ranges::find(kRows, op.name(), &Row::op); row != std::end(kRows)) return *row;
-  return {op.name(), std::ranges::count(kTame, op.name()) > 0 ? tame : unknown};
+  return {op.name(), std::ranges::contains(kTame, op.name()) ? tame : unknown};
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ std::string PaddingTracker::run(const OpCall& op, std::span<const Operand> opera
   for (size_t i = 0; i < uses.size(); ++i)
     if (const auto& written = uses[i].written) write(state(operands[i]), *written);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (std::ranges::count(*made[i].views, results[i].id) == 0) made[i].views->push_back(results[i].id);
+    if (!std::ranges::contains(*made[i].views, results[i].id)) made[i].views->push_back(results[i].id);
     states_[results[i].id] = std::move(made[i]);
   }
   return fault;

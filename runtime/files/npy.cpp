@@ -71,7 +71,7 @@ Tensor decode_npy(std::string_view bytes) {
   const std::string_view descr = header_field(header, "descr", "'\"", "'\"");
   const auto* type = std::ranges::find(kTypes, descr.substr(descr.empty() ? 0 : 1), &NumpyType::code);
   require(type != kTypes.end(), "NumPy's dtype {:?} is not supported; use a plain numeric one, or a .pb file", descr);
-  const bool fortran_order = header_field(header, "fortran_order", ":", ",}").find("True") != std::string_view::npos;
+  const bool fortran_order = header_field(header, "fortran_order", ":", ",}").contains("True");
   Shape shape = parse_shape(header_field(header, "shape", "(", ")"));
   if (fortran_order) std::ranges::reverse(shape);
 
@@ -92,7 +92,7 @@ Tensor decode_npy(std::string_view bytes) {
   return evaluate({&op_def("transpose"), {{"perm", reversed}}}, {&tensor, 1})[0];
 }
 
-bool numpy_has(DType dtype) { return std::ranges::count(kTypes, dtype, &NumpyType::dtype) != 0; }
+bool numpy_has(DType dtype) { return std::ranges::contains(kTypes, dtype, &NumpyType::dtype); }
 
 std::string encode_npy(const Tensor& tensor) {
   const auto* type = std::ranges::find(kTypes, tensor.dtype(), &NumpyType::dtype);

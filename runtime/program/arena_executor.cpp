@@ -97,7 +97,7 @@ class BoundEntry {
   Call call_of(const Instruction& op) const {
     Call call{&op, !op.results.empty() && region_of(op.results[0]).constant, op.operands};
     call.values.resize(std::max<int64_t>(std::ssize(op.operands), op.def->max_operands), kAbsent);
-    call.values.insert(call.values.end(), op.results.begin(), op.results.end());
+    call.values.append_range(op.results);
     if (op.is("kernel")) {
       call.launch = launcher_.prepare(op);
       call.addresses.resize(call.values.size());

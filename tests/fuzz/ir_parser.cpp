@@ -4,7 +4,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view text(reinterpret_cast<const char*>(data), size);
-  if (text.find("file") != std::string_view::npos) return -1;  // it could name any file on this machine
+  if (text.contains("file")) return -1;  // it could name any file on this machine
   try {
     tessel::Module module = tessel::parse_module(text);
     tessel::fuzz::exercise(module);

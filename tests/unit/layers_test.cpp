@@ -83,7 +83,7 @@ struct Sliding {
 };
 
 Shape joined(Shape front, const Shape& back) {
-  front.insert(front.end(), back.begin(), back.end());
+  front.append_range(back);
   return front;
 }
 

@@ -26,7 +26,7 @@ std::vector<Sharers> find_sharers(const Module& module) {
         found = alike.insert(alike.end(), all.size());
         all.push_back({op->result()});
       }
-      std::ranges::copy(op->result().users(), std::back_inserter(all[*found].readers));
+      all[*found].readers.append_range(op->result().users());
     }
   }
   return all;

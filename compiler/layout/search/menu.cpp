@@ -89,7 +89,7 @@ const std::vector<const Choices*>& Menu::readings(const Layouts& now) {
   if (!is_new) return known->second;
   for (const Layouts& operands : proposals(now)) {
     const Choices* choices = &own_.given(operands);
-    if (!choices->empty() && std::ranges::count(known->second, choices) == 0) known->second.push_back(choices);
+    if (!choices->empty() && !std::ranges::contains(known->second, choices)) known->second.push_back(choices);
   }
   return known->second;
 }

@@ -126,12 +126,12 @@ class Search {
 
   static std::pair<const Menu*, Ints> key_of(const Step& step, const Beam& beam) {
     Ints key = step.operands;
-    key.insert(key.end(), step.bystanders.begin(), step.bystanders.end());
+    key.append_range(step.bystanders);
     for (const Layouts& layouts : step.fixed) key.push_back(LayoutHash()(layouts));
     for (const auto& [type, fate] : step.slots) {
       key.insert(key.end(),
                  {-2, static_cast<int64_t>(fate), static_cast<int64_t>(type->dtype), type->layout.page == Page::Tile});
-      key.insert(key.end(), type->shape.begin(), type->shape.end());
+      key.append_range(type->shape);
     }
     for (const State& state : beam) {
       key.insert(key.end(), {-3, state.ns});
@@ -176,7 +176,7 @@ void follow(const Route& route, Function& function, Remarks& remarks) {
       const Value value = route.visits[now].slots[move.slot], source = copy_of(value, homes);
       const TensorType type{value.dtype(), value.shape(), move.layout, value.type().padding};
       (move.temporary ? temporaries : homes)[value] = Builder(op).insert({&op_def("move")}, {source}, {type}).result();
-      if (std::ranges::count(op.operands(), value) == 0)
+      if (!std::ranges::contains(op.operands(), value))
         remarks.push_back(
             fmt::format("the result of {} waits in DRAM from {} on", describe(*value.op()), describe(op)));
     }

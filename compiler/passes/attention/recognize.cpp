@@ -246,12 +246,11 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
   std::optional<std::string> reason;
   for (Path& path : to_softmax) {
     const Op& first = *path.front().input().op();
-    path.insert(path.end(), from_softmax.begin(), from_softmax.end());
+    path.append_range(from_softmax);
     Builder builder(second);
     builder.sources = first.sources;
     for (const Link& link : path)
-      if (link.op->is("softmax") || link.op == &second)
-        builder.sources.insert(builder.sources.end(), link.op->sources.begin(), link.op->sources.end());
+      if (link.op->is("softmax") || link.op == &second) builder.sources.append_range(link.op->sources);
     try {
       if (has_weight_operand(first) && has_weight_operand(second))
         refuse(second, "is a linear layer, and so is the product before it");

@@ -30,8 +30,8 @@ constexpr size_t kMaxValues = 14;
 
 bool is_step(const Op* op) {
   return op && !op->attrs.has("dtype") &&
-         (std::ranges::count(kArithmetic, op->name()) > 0 ||
-          std::ranges::count(kActivations, op->name(), &Activation::core) > 0);
+         (std::ranges::contains(kArithmetic, op->name()) ||
+          std::ranges::contains(kActivations, op->name(), &Activation::core));
 }
 
 const Tensor& samples() {
@@ -49,14 +49,14 @@ class Curve {
   explicit Curve(Value x) : x_(x) {}
 
   bool collect(Value value) {
-    if (value == x_ || (value.rank() == 0 && value.weight()) || std::ranges::count(steps_, value.op()) > 0) return true;
+    if (value == x_ || (value.rank() == 0 && value.weight()) || std::ranges::contains(steps_, value.op())) return true;
     if (!is_step(value.op()) || ++visited_ > kMaxValues) return false;
     if (!std::ranges::all_of(value.op()->operands(), [&](Value operand) { return collect(operand); })) return false;
     steps_.push_back(value.op());
     return true;
   }
 
-  bool uses(std::string_view name) const { return std::ranges::count(steps_, name, &Op::name) > 0; }
+  bool uses(std::string_view name) const { return std::ranges::contains(steps_, name, &Op::name); }
 
   bool equals(std::string_view name) const {
     std::unordered_map<Value, Tensor> values{{x_, samples()}};
@@ -85,7 +85,7 @@ Value recognize(Op& root) {
   for (size_t i = 0; i < found.size() && found.size() < kMaxValues; ++i)
     if (is_step(found[i].op()))
       for (Value operand : found[i].op()->operands())
-        if (!operand.weight() && std::ranges::count(found, operand) == 0) found.push_back(operand);
+        if (!operand.weight() && !std::ranges::contains(found, operand)) found.push_back(operand);
   for (Value x : std::span(found).subspan(1)) {
     Curve curve(x);
     if (x.type() != root.result().type() || !curve.collect(root.result())) continue;

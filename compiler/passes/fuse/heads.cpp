@@ -85,7 +85,7 @@ std::optional<Projection> find_projection(Value operand) {
 
 /// Whether `value` is read only on the way to these heads, so that its layer will not be needed any more.
 bool feeds_only(Value value, const std::vector<Projection>& parts) {
-  return std::ranges::count(parts, value, &Projection::heads) > 0 ||
+  return std::ranges::contains(parts, value, &Projection::heads) ||
          std::ranges::all_of(value.users(), [&](const Op* user) {
            return (is_movement(user) || user->is("slice")) && feeds_only(user->result(), parts);
          });
@@ -98,7 +98,7 @@ void merge(const std::vector<Projection>& parts, Op& earliest) {
   Values weights, biases;
   for (const Projection& part : parts) {
     for (const std::string& source : part.layer->sources)
-      if (std::ranges::count(builder.sources, source) == 0) builder.sources.push_back(source);
+      if (!std::ranges::contains(builder.sources, source)) builder.sources.push_back(source);
     const Value weight = builder.constant(part.layer->operand(1).weight());
     const Value columns = index_list(weight, part.columns);
     weights.push_back(gather(weight, columns, 1));

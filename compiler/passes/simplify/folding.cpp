@@ -41,7 +41,7 @@ Value shrunk(Value constant) {
   if (constant.rank() > 0 && scalar_value(constant))
     return Builder::of(constant).constant(read_weight(constant.weight()).view({}));
   if (!constant.weight() || constant.elements() > kMaxShrunk ||
-      std::ranges::count(constant.shape(), constant.elements()) > 0)
+      std::ranges::contains(constant.shape(), constant.elements()))
     return constant;
   const Tensor values = read_weight(constant.weight());
   const Ints strides = row_major_strides(values.shape());
