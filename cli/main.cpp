@@ -42,10 +42,10 @@ template <class Number>
 CLI::Option* add_whole(CLI::App& app, const std::string& flag, Number& value, int64_t least, int64_t most,
                        const std::string& purpose) {
   const auto set = [=, &value](const std::string& text) {
-    const std::optional<int64_t> number = parse_size(text);
-    if (!number || *number < least || *number > most)
+    const int64_t number = parse_size(text).value_or(least - 1);
+    if (number < least || number > most)
       throw UsageError(fmt::format("{} takes a whole number from {} to {}, not {:?}", flag, least, most, text));
-    value = *number;
+    value = number;
   };
   return app.add_option_function<std::string>(flag, set, purpose)->option_text("N");
 }

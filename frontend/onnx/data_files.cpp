@@ -21,7 +21,7 @@ fs::path resolved(const fs::path& path) {
 
 /// A link may lead to the folder that really holds the model, as in Hugging Face's cache, but nowhere else.
 fs::path checked_path(const fs::path& model, const std::string& location) {
-  require(location.find('\0') == std::string::npos && !leads_out(location), "it lies outside the model's folder");
+  require(!location.contains('\0') && !leads_out(location), "it lies outside the model's folder");
   const fs::path path = resolved(model.parent_path() / location);
   const auto inside = [&](const fs::path& folder) { return !leads_out(path.lexically_relative(folder)); };
   require(inside(resolved(model.parent_path())) || inside(resolved(model).parent_path()),

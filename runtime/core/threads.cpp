@@ -35,7 +35,7 @@ std::optional<int> cores_in_quota(const fs::path& root) {
   for (std::string id, controllers, path;
        std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
     const bool version_2 = controllers.empty();
-    if (!version_2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    if (!version_2 && !("," + controllers + ",").contains(",cpu,")) continue;
     // The quotas of the groups above bind too, and a container sees its own group at the top.
     const fs::path top = root / (version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
     for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
