@@ -193,7 +193,7 @@ class Analysis {
   /// Decides whether the op goes to the host, or must be spelled out. Returns false for a layer that stays in bf16.
   bool place(Op& op, const Pins& pins, const Uses& uses) {
     if (op.def->has(OpDef::kStateful) || writes_cache(op)) return false;
-    const bool f32 = wants_f32(op);
+    const bool f32 = precision_.wants_f32(op);
     std::string why;
     if (pins.on_host) {
       why = "it is pinned there";
@@ -216,18 +216,15 @@ class Analysis {
     return f32 || leaves;
   }
 
-  bool wants_f32(const Op& op) const {
-    return pins_for(op, precision_.overrides).dtype.value_or(precision_.activations) == DType::F32;
-  }
-
   /// Finds what the op, and the uses of its result, ask of its operands.
   void pass_back(Op& op) {
     const Pins pins = pins_for(op, precision_.overrides);
     Uses& uses = uses_[op.result().id()];
-    if (wants_f32(op)) raise(uses.need, {Reach::AfterLayer, &op});
+    if (precision_.wants_f32(op)) raise(uses.need, {Reach::AfterLayer, &op});
     if (!place(op, pins, uses)) return;
     const bool on_host = result_.on_host.contains(&op);
-    const bool starts_early = on_host && !pins.on_host && !wants_f32(op) && origins_.of(op.result()).depth <= kShallow;
+    const bool starts_early =
+        on_host && !pins.on_host && !precision_.wants_f32(op) && origins_.of(op.result()).depth <= kShallow;
     const double layer_gain = is_layer(op) && uses.need.gain > 0 ? gain_of_layer(op) : 1;
     for (size_t i = 0; i < op.operands().size(); ++i) {
       if (!op.operand(i)) continue;
@@ -267,7 +264,7 @@ class Analysis {
   }
 
   void explain(const Op& cause) {
-    if (wants_f32(cause) || result_.on_host.contains(&cause) || !explained_.insert(&cause).second) return;
+    if (precision_.wants_f32(cause) || result_.on_host.contains(&cause) || !explained_.insert(&cause).second) return;
     const std::string reader = cause.is("return") ? "the outputs" : describe(cause);
     result_.remarks.push_back(fmt::format("what leads to {} stays f32, because {}", reader, purpose(cause)));
   }

@@ -27,6 +27,8 @@ struct Precision {
   ComputeConfig statistics;  // norms, softmax and reductions
   std::vector<Override> overrides;
 
+  /// Whether the user asked for f32, for this op or for all.
+  bool wants_f32(const Op& op) const { return pins_for(op, overrides).dtype.value_or(activations) == DType::F32; }
   /// `input` is the dtype that the layer reads, and `compounds` is from `find_compounding_layers`.
   LayerPrecision of_layer(const Op& layer, DType input, bool compounds) const;
 };

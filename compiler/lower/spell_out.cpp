@@ -28,13 +28,18 @@ Value norm_by_formula(const Op& op) {
   return cast(x, op.result().dtype());
 }
 
-Value spelled_out(Op& op) {
+Value spelled_out(Op& op, bool in_f32) {
   if (op.is("softmax")) return softmax_by_formula(op);
   if (is_any(op, {"layer_norm", "rms_norm"})) return norm_by_formula(op);
   if (op.is("rotary")) return rotary_by_halves(op);
   if (op.is("split_heads")) return split_heads_by_slices(op);
   if (op.is("concat_heads")) return reshape(swap_axes(op.operand(0), 1, 2), op.result().shape());
   const std::string_view activation = op.attrs.text("activation", "");
+  // TTNN would cut the sums short once more to add the bias.
+  if (in_f32 && op.is("linear") && op.operand(2)) {
+    const Value sum = emit("linear", {op.operand(0), op.operand(1)}) + reshape(op.operand(2), {op.result().dim(-1)});
+    return activation.empty() ? sum : emit(activation, {sum});
+  }
   if (activation.empty()) return {};
   return emit(activation, {emit(op.name(), op.operands(), Attributes(op.attrs).erase("activation"))});
 }
@@ -67,7 +72,7 @@ std::unordered_set<const Op*> spell_out_layers(Function& function, const Precisi
     const Builder builder(*op);
     if (op->is("sdpa"))
       attention.insert(op);
-    else if (const Value plain = spelled_out(*op))
+    else if (const Value plain = spelled_out(*op, precision.wants_f32(*op)))
       op->result().replace_uses_with(plain);
   }
   return attention;
