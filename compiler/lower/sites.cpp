@@ -38,12 +38,12 @@ bool may_exceed_i32(const Op& op, const Ranges& ranges) {
   return std::ranges::any_of(op.operands(), [&](Value x) { return !(clamps && x.weight()) && is_wide(x); });
 }
 
-std::string_view why_on_host(const Op& op, const Ranges& ranges, const Device& device) {
+std::string_view why_on_host(const Op& op, bool from_host, const Ranges& ranges, const Device& device) {
   if (const std::string_view why = why_no_device_form(op); !why.empty()) return why;
   if (may_exceed_i32(op, ranges)) return "its integers may not fit in the device's 32 bits";
   // The others can work in rows, or an export has no host form of them.
-  if (!op.def->has(OpDef::kElementwise) && !is_reduction(op) &&
-      !is_any(op, {"slice", "concat", "pad", "broadcast", "matmul", "linear", "softmax", "cumsum"}))
+  if (!op.def->has(OpDef::kElementwise) && !is_reduction(op) && !(op.is("broadcast") && from_host) &&
+      !is_any(op, {"slice", "concat", "pad", "matmul", "linear", "softmax", "cumsum"}))
     return {};
   Values tensors = op.operands();
   tensors.push_back(op.result());
@@ -82,7 +82,7 @@ std::unordered_map<const Op*, Site> choose_sites(const Block& block, const Range
     const bool needs_host = too_coarse != exactness.on_host.end();
     const std::string_view why = free_on_host ? ""
                                  : needs_host ? std::string_view(too_coarse->second)
-                                              : why_on_host(*op, ranges, device);
+                                              : why_on_host(*op, from_host, ranges, device);
     if (!why.empty()) remarks.push_back(fmt::format("{} runs on the host, because {}", describe(*op), why));
     sites[op] = !free_on_host && !needs_host && why.empty() ? Site::Device
                 : early                                     ? Site::HostBefore
