@@ -76,6 +76,8 @@ def tolerance(question: Question) -> float:
 
 
 class KernelAsker(Asker):
+    patience = 600  # simulating a long gather takes minutes
+
     def upload(self, question: Question, index: int) -> Any:
         tensor = question["operands"][index]
         dtype, layout, memory = self.spec(tensor)

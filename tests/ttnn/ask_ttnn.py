@@ -17,7 +17,6 @@ import ttnn
 from capture import capture, scratch_bytes, temporary_bytes
 
 JUDGE = Path(__file__).resolve().parents[2] / "build/judge_calls"
-PATIENCE = 120  # seconds for one call
 
 Question = dict[str, Any]
 
@@ -31,6 +30,8 @@ class Answer:
 
 
 class Asker:
+    patience = 120  # seconds for one call
+
     def __init__(self) -> None:
         self.device = ttnn.open_device(device_id=0, l1_small_size=0)
         self.device.disable_and_clear_program_cache()  # a cached program is not validated again
@@ -118,7 +119,7 @@ def ask_all(kind: type[Asker], questions: list[Question]) -> Iterator[Answer]:
             theirs.close()
             ending = "hangs"
             try:
-                while done < len(questions) and ours.poll(PATIENCE):
+                while done < len(questions) and ours.poll(kind.patience):
                     yield ours.recv()
                     done += 1
             except EOFError:
