@@ -5,23 +5,16 @@
 #include <set>
 
 #include "backend/report/report.h"
+#include "backend/verify/dataflow.h"
 
 namespace tessel {
 namespace {
 
 using Ids = std::set<ValueId>;
 
-/// Adds what the instruction reads, within its body too.
-void add_reads(const Instruction& op, Ids& reads) {
-  reads.insert(op.operands.begin(), op.operands.end());
-  if (!op.body) return;
-  reads.insert(op.body->outputs.begin(), op.body->outputs.end());
-  for (const Instruction& inner : op.body->instructions) add_reads(inner, reads);
-}
-
 Ids reads_of(const Phase& phase) {
   Ids reads;
-  for (const Instruction* op : phase.instructions) add_reads(*op, reads);
+  for (const Instruction* op : phase.instructions) reads.insert_range(values_read(*op));
   return reads;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/ir.h"
+#include "compiler/one_of.h"
 #include "runtime/device/device.h"
 
 namespace tessel {
@@ -10,9 +11,7 @@ namespace tessel {
 /// Up to here, the host does integer arithmetic in less time than it takes to send the device one op.
 inline constexpr int64_t kMaxHostElements = 8192;
 
-inline bool is_any(const Op& op, std::initializer_list<std::string_view> names) {
-  return std::ranges::contains(names, op.name());
-}
+inline bool is_any(const Op& op, std::initializer_list<std::string_view> names) { return is_one_of(op.name(), names); }
 
 inline bool moves_data(const Op& op) {
   return is_any(op, {"reshape", "transpose", "broadcast", "slice", "concat", "pad"});

@@ -191,9 +191,8 @@ class Analysis {
   }
 
   /// Decides whether the op goes to the host, or must be spelled out. Returns false for a layer that stays in bf16.
-  bool place(Op& op, const Pins& pins, const Uses& uses) {
+  bool place(Op& op, const Pins& pins, bool f32, const Uses& uses) {
     if (op.def->has(OpDef::kStateful) || writes_cache(op)) return false;
-    const bool f32 = precision_.wants_f32(op);
     std::string why;
     if (pins.on_host) {
       why = "it is pinned there";
@@ -220,11 +219,11 @@ class Analysis {
   void pass_back(Op& op) {
     const Pins pins = pins_for(op, precision_.overrides);
     Uses& uses = uses_[op.result().id()];
-    if (precision_.wants_f32(op)) raise(uses.need, {Reach::AfterLayer, &op});
-    if (!place(op, pins, uses)) return;
+    const bool f32 = precision_.wants_f32(op);
+    if (f32) raise(uses.need, {Reach::AfterLayer, &op});
+    if (!place(op, pins, f32, uses)) return;
     const bool on_host = result_.on_host.contains(&op);
-    const bool starts_early =
-        on_host && !pins.on_host && !precision_.wants_f32(op) && origins_.of(op.result()).depth <= kShallow;
+    const bool starts_early = on_host && !pins.on_host && !f32 && origins_.of(op.result()).depth <= kShallow;
     const double layer_gain = is_layer(op) && uses.need.gain > 0 ? gain_of_layer(op) : 1;
     for (size_t i = 0; i < op.operands().size(); ++i) {
       if (!op.operand(i)) continue;

@@ -41,7 +41,7 @@ bool may_exceed_i32(const Op& op, const Ranges& ranges) {
 std::string_view why_on_host(const Op& op, bool from_host, const Ranges& ranges, const Device& device) {
   if (const std::string_view why = why_no_device_form(op); !why.empty()) return why;
   if (may_exceed_i32(op, ranges)) return "its integers may not fit in the device's 32 bits";
-  // The others can work in rows, or an export has no host form of them.
+  // The others can work in rows, as a broadcast does of what the device has made, or have no host form in an export.
   if (!op.def->has(OpDef::kElementwise) && !is_reduction(op) && !(op.is("broadcast") && from_host) &&
       !is_any(op, {"slice", "concat", "pad", "matmul", "linear", "softmax", "cumsum"}))
     return {};
