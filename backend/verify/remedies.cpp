@@ -58,9 +58,7 @@ Remedy on_cpu(const Options& options) {
 
 std::vector<Remedy> remedies(const Options& options, std::string_view start, std::string_view stage,
                              const std::optional<std::string>& node) {
-  // Before `lower` only the target matters: `fuse` takes more for granted of a card's attention.
-  if (stage_number(stage) < stage_number("lower"))
-    return stage == "fuse" && !options.targets_cpu() ? std::vector{on_cpu(options)} : std::vector<Remedy>();
+  if (stage_number(stage) < stage_number("lower")) return {};  // no flag changes those stages
   const bool is_lowered = stage_number(start) >= stage_number("lower");
   if (options.targets_cpu()) return is_lowered ? std::vector<Remedy>() : for_cpu(options);
   const Remedy unchanged{"", options}, precise = in_full_precision(unchanged);

@@ -15,6 +15,9 @@ constexpr int64_t kTaps = 3;
 /// transforms do.
 constexpr int64_t kFewestPatches = 16, kFewestChannels = 32;
 constexpr int64_t kProbedChannels = 8;
+/// A sum's rounding error is a few millionths of its patch's largest. That is too much for sums that are this many
+/// times smaller, unless the error is negligible in itself.
+constexpr double kWidestRange = 32, kHarmless = 32;
 
 using Numbers = std::vector<double>;
 
@@ -159,10 +162,9 @@ class Winograd {
       store_square(kernel, patches_of({}, shape, grid_, step_, step_), starts, sums);
     };
 
-    // The transforms would spread an infinity or a NaN over its whole patch, so such a patch is summed directly.
-    const Value finite = is_finite(kernel, points, box);
-    kernel.when(finite, [&] { finish({}, on_both_axes(transforms_.result(), load_square(kernel, points, box))); });
-    const Value rows = where(finite, kernel.index(0), kernel.index(step_));
+    const Value even = is_even(kernel, points, box);
+    kernel.when(even, [&] { finish({}, on_both_axes(transforms_.result(), load_square(kernel, points, box))); });
+    const Value rows = where(even, kernel.index(0), kernel.index(step_));
     Builder::of(rows).loop(rows, {}, [&](Value row, const Values&) {
       finish(row, direct_sums(kernel, image, filters, box, row));
       return Values();
@@ -170,13 +172,16 @@ class Winograd {
     return kernel.op().result();
   }
 
-  /// What is not finite in a patch reaches every channel of its products, so a few channels tell.
-  Value is_finite(KernelBuilder& kernel, const Access& points, Box box) const {
+  /// The transforms would spread an infinity, a NaN or the rounding of a huge pixel over its whole patch, so such a
+  /// patch is summed directly. Each reaches every channel of the products, so a few channels tell.
+  Value is_even(KernelBuilder& kernel, const Access& points, Box box) const {
     box.starts[5] = {};
     box.sizes[5] = kProbedChannels;
-    const Value probed = reshape(load_square(kernel, points, box), {side_ * side_, kProbedChannels});
-    const Value total = reshape(reduce("sum", reduce("sum", probed, {0}), {1}), {});
-    return emit("less", {emit("abs", {total}), scalar_like(total, INFINITY)});
+    const Value probed = on_both_axes(transforms_.result(), load_square(kernel, points, box));
+    const Value sizes = reduce("sum", emit("abs", {reshape(probed, {step_ * step_, kProbedChannels})}), {1});
+    const Value mean = reshape(reduce("sum", sizes, {0}), {}) / static_cast<double>(step_ * step_ * kProbedChannels);
+    const Value least = -reshape(reduce("max", -sizes, {0}), {}) / static_cast<double>(kProbedChannels);
+    return emit("less", {mean, least * kWidestRange + kHarmless});
   }
 
   /// One row of a patch's pixels, as `[1, step, channels]`.

@@ -15,8 +15,9 @@
 namespace tessel {
 namespace {
 
-void simplify_and_fuse(Module& module) {
+void simplify_and_fuse(Module& module, int64_t capacity) {
   Remarks unused;
+  module.options.kv_cache = capacity;
   simplify(module, unused);
   fuse(module, unused);
 }
@@ -75,7 +76,7 @@ void add_entry(Module& module, const char* name, int64_t tokens, const DecoderIm
   for (const int64_t past : std::set<int64_t, std::greater<>>{last, last / 3 + 1, std::min<int64_t>(last, 2)}) {
     Module step = import(past, tokens);
     positions.look_up_at_run_time(step.entries.front(), past, tokens);
-    simplify_and_fuse(step);
+    simplify_and_fuse(step, module.options.kv_cache);
     Function other(name);
     rewriter.rewrite(step.entries.front(), past, past == last ? entry : other);
     if (past == last) continue;
@@ -91,7 +92,7 @@ void check_chunks(const DecoderImport& import, const Function& decode) {
   Module step = import(past, tokens);
   Function& function = step.entries.front();
   function.add_input("position", {DType::I64, {}});
-  simplify_and_fuse(step);
+  simplify_and_fuse(step, past + tokens);
   Function probe("probe");
   CacheRewriter(past + tokens).rewrite(function, past, probe);
   check_tokenwise(probe, tokens);

@@ -11,6 +11,7 @@
 #include "compiler/lower/device_forms.h"
 #include "compiler/lower/steps.h"
 #include "compiler/ops/build.h"
+#include "compiler/passes/attention/attention.h"
 #include "compiler/passes/attention/masks.h"
 #include "runtime/core/error.h"
 
@@ -28,8 +29,6 @@ constexpr double kLowestFinite = -5e33;
 constexpr double kGuard = kFloor / 2;
 /// The smallest scale that leaves the floor finite.
 constexpr double kMinScale = 1.0 / 8192;
-/// No score makes up for a mask this low.
-constexpr double kHidden = -1e4;
 constexpr int kMaxDepth = 16;
 /// What `kernel_fits` leaves out, such as a sink, takes less than the rest.
 constexpr double kShareOfL1 = 0.9;
@@ -64,7 +63,7 @@ bool band_keeps_a_key_in_each_row(const Attention& a) {
   return !a.banded() || (!a.position && low <= high && high >= 0 && a.queries() - 1 + low < a.keys());
 }
 
-bool hides(Value fill) { return fill && scalar_value(fill).value_or(0) <= kHidden; }
+bool hides(Value fill) { return fill && scalar_value(fill).value_or(0) <= -kAbsorbing; }
 
 /// Drops the sides of the band that hide no key, and a fill outside it that is as good as -inf.
 void trim_band(Attention& a) {
@@ -170,7 +169,6 @@ bool kernel_fits(const Attention& a, bool decode, int64_t width, const ComputeCo
 
 std::string_view why_decomposed(const Attention& a, const Device& device) {
   if (a.softcap != 0) return "TTNN's attention has no softcap";
-  if (a.keep) return "TTNN's attention cannot multiply scores by a mask";
   if (a.sink && a.sink.elements() != a.sink.dim(1)) return "TTNN's attention takes only one sink for each head";
   if (a.q.elements() == 0 || a.v.elements() == 0) return "a tensor is empty";
   const bool has_few_scores = a.q.dim(0) * a.q.dim(1) * a.queries() * a.keys() < elements_in_tiles(a.q);
@@ -181,7 +179,6 @@ std::string_view why_decomposed(const Attention& a, const Device& device) {
 
 Value lower_block(Attention a, bool exact, const ComputeConfig& compute, const Device& device,
                   AttentionRecord& record) {
-  a = without_keep(a).value_or(a);
   record.why = exact ? "TTNN's attention works only in bf16" : why_decomposed(a, device);
   const int64_t value_width = a.v.dim(3), widest = std::max(a.q.dim(3), value_width);
   const int64_t padded = decode_head_width(widest, compute.f32_accumulation);
@@ -227,12 +224,14 @@ std::string inputs_behind(Value root, const Function& function) {
 void lower_attention(Function& function, const std::unordered_set<const Op*>& exact, const ComputeConfig& compute,
                      const Device& device, Remarks& remarks) {
   auto record = function.attention.begin();
+  ScoreBounds scores(function.body());
   for (Op* op : function.all_ops()) {
     if (!op->is("sdpa")) continue;
     const Builder builder(*op);
     Attention block = Attention::of(*op);
     trim_band(block);
-    op->result().replace_uses_with(lower_block(block, exact.contains(op), compute, device, *record));
+    op->result().replace_uses_with(
+        lower_block(without_keep(block, scores), exact.contains(op), compute, device, *record));
     op->erase();
 
     block.outside = {};

@@ -2,22 +2,13 @@
 
 #include <algorithm>
 
-#include "compiler/ir/ir.h"
-#include "compiler/one_of.h"
+#include "compiler/ops/kinds.h"
 #include "runtime/device/device.h"
 
 namespace tessel {
 
 /// Up to here, the host does integer arithmetic in less time than it takes to send the device one op.
 inline constexpr int64_t kMaxHostElements = 8192;
-
-inline bool is_any(const Op& op, std::initializer_list<std::string_view> names) { return is_one_of(op.name(), names); }
-
-inline bool moves_data(const Op& op) {
-  return is_any(op, {"reshape", "transpose", "broadcast", "slice", "concat", "pad"});
-}
-inline bool is_reduction(const Op& op) { return is_any(op, {"reduce_sum", "reduce_mean", "reduce_max", "reduce_min"}); }
-inline bool is_gather(const Op& op) { return is_any(op, {"gather", "gather_elements"}); }
 
 inline bool is_pool(const Op& op) { return is_any(op, {"max_pool", "avg_pool", "max_pool2d", "avg_pool2d"}); }
 inline bool multiplies(const Op& op) {
@@ -27,6 +18,11 @@ inline bool multiplies(const Op& op) {
 inline bool is_layer(const Op& op) {
   return multiplies(op) || is_pool(op) ||
          is_any(op, {"softmax", "layer_norm", "rms_norm", "rotary", "split_heads", "concat_heads"});
+}
+
+/// The axis of a product's result along which its weight has columns.
+inline int64_t channel_axis(const Op& layer) {
+  return is_any(layer, {"conv", "conv_transpose"}) ? 1 : layer.result().rank() - 1;
 }
 
 inline bool writes_cache(const Op& op) { return is_any(op, {"fill_cache", "update_cache"}); }

@@ -14,6 +14,10 @@ constexpr double kMostGain = 16;
 /// The host takes this many products in a row from the inputs on, whatever their gain: only there is nothing lost yet.
 constexpr int64_t kShallow = 2;
 constexpr int64_t kFewColumns = 16;
+/// Trained weights hardly ever have a sum that is this small beside their length.
+constexpr double kNoSum = 1e-5;
+/// bf16 holds every whole number up to this one.
+constexpr double kLargestWhole = 256;
 constexpr int64_t kLargeTable = 1 << 16;
 
 /// How far back from a use the rounding to bf16 must be avoided.
@@ -33,10 +37,11 @@ struct Need {
 
 struct Uses {
   Need need;
-  bool shown = false;     // it reaches an output with no layer in between
-  bool counted = false;   // and is not scaled down on the way, so that a step of 1 shows
-  bool relative = false;  // its small values matter as much as its large ones, as in a divisor
-  bool by_host = false;   // the host reads it before the device starts
+  bool shown = false;            // it reaches an output with no layer in between
+  bool counted = false;          // and is not scaled down on the way, so that a step of 1 shows
+  bool relative = false;         // its small values matter as much as its large ones, as in a divisor
+  const Op* centring = nullptr;  // an op that takes an offset off it
+  bool by_host = false;          // the host reads it before the device starts
 };
 
 void raise(Need& need, const Need& other) {
@@ -72,12 +77,30 @@ bool has_host_form(const Op& op) {
   return !is_layer(op) || is_pool(op) || (multiplies(op) && !is_any(op, {"sdpa", "sdpa_decode"}));
 }
 
+/// A few columns may each be a quantity of its own. Among many, a stray one is chance.
+bool is_many(int64_t count, int64_t columns) { return count > (columns <= kFewColumns ? 0 : columns / 4); }
+
 /// The typical size of a layer's result, without its bias, for inputs of size 1.
 double gain_of_layer(const Op& op) {
   if (!has_weights(op)) return 1;
   double squares = 0;
   for (const double weight : read_weight(op.operand(1).weight()).reals()) squares += weight * weight;
-  return std::sqrt(squares / op.result().dim(is_any(op, {"conv", "conv_transpose"}) ? 1 : -1));
+  return std::sqrt(squares / op.result().dim(channel_axis(op)));
+}
+
+/// Whether the weights of a layer add up to nothing, so that it takes differences and its input may have any offset.
+bool takes_differences(const Op& layer) {
+  if (!has_weights(layer) || layer.is("conv_transpose")) return false;
+  const std::vector<double> weights = read_weight(layer.operand(1).weight()).reals();
+  const int64_t columns = layer.operand(1).dim(layer.is("linear") ? -1 : 0), count = std::ssize(weights);
+  std::vector<double> sums(columns), squares(columns);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t column = layer.is("linear") ? i % columns : i / (count / columns);
+    sums[column] += weights[i];
+    squares[column] += weights[i] * weights[i];
+  }
+  const auto cancels = [&](int64_t i) { return std::abs(sums[i]) < kNoSum * std::sqrt(squares[i]); };
+  return is_many(std::ranges::count_if(int_range(0, columns), cancels), columns);
 }
 
 std::string_view purpose(const Op& cause) {
@@ -128,6 +151,16 @@ class Analysis {
     return std::ranges::any_of(op.operands(), [&](Value x) { return x.weight() && magnitude(ranges_.of(x)) > least; });
   }
 
+  /// Whether the op takes off an offset that has come through a layer into that operand: a difference of two such
+  /// values, or a sum with a raw one for each row, as in an expanded squared distance.
+  bool centres(const Op& op, size_t operand) const {
+    if (!is_any(op, {"add", "sub"})) return false;
+    const Value other = op.operand(1 - operand);
+    if (other.weight()) return false;
+    if (is_large_and_raw(other)) return op.is("sub") || other.elements() < op.result().elements();
+    return op.is("sub") && origins_.of(other).offset_layer;
+  }
+
   /// By how much an op that is no layer multiplies an error in one operand.
   double gain_of(const Op& op, size_t operand) const {
     if (op.is("cumsum")) return op.result().dim(op.attrs.integer("axis"));
@@ -166,12 +199,11 @@ class Analysis {
     return bias && bias.weight() ? largest_offset(ranges_.of(bias)) : 0;
   }
 
-  /// A few columns may each be a quantity of its own. Among many, a stray large bias only switches its channel off.
   bool has_offsets(const Op& layer) const {
     if (largest_bias(layer) <= kOrdinary) return false;
     const std::vector<double> bias = read_weight(layer.operand(2).weight()).reals();
     const auto is_offset = [](double x) { return largest_offset(Interval::point(x)) > kOrdinary; };
-    return std::ssize(bias) <= kFewColumns || 4 * std::ranges::count_if(bias, is_offset) > std::ssize(bias);
+    return is_many(std::ranges::count_if(bias, is_offset), std::ssize(bias));
   }
 
   /// Why the device must not run a layer; empty if it may.
@@ -180,6 +212,7 @@ class Analysis {
     const Need& need = uses.need;
     if (layer.result().dtype() == DType::BF16) return {};
     const bool pools_raw_values = origin.raw && need.reach > Reach::Nowhere;
+    if (shows_detail(layer.result())) return "an output may hold numbers that bf16 cannot";
     if (pools_raw_values ||
         (need.reach == Reach::Layers &&
          (origin.depth <= kShallow || need.gain * (gain_of_layer(layer) + largest_bias(layer)) > kMostGain)))
@@ -187,6 +220,12 @@ class Analysis {
     const bool is_last = uses.shown && !layer.attrs.has("activation");
     if ((is_last || is_large_and_raw(layer.operand(0))) && has_offsets(layer))
       return "its bias is an offset, beside which bf16 would lose the rest";
+    if (origin.offset_layer == &layer && origin.depth <= kShallow && uses.centring)
+      return fmt::format("its input may have an offset, which only {} takes off", describe(*uses.centring));
+    if (is_large_and_raw(layer.operand(0)) && takes_differences(layer))
+      return "it takes differences of its input, which may have an offset";
+    if (is_last && has_weights(layer) && largest_offset(ranges_.of(layer.operand(1))) > kLargestWhole)
+      return "its weights are numbers for an output that bf16 cannot hold";
     return {};
   }
 
@@ -215,12 +254,25 @@ class Analysis {
     return f32 || leaves;
   }
 
+  void pass_centring_back(const Op& op, Uses& uses) {
+    for (size_t i = 0; i < op.operands().size(); ++i) {
+      if (!op.operand(i) || !origins_.of(op.operand(i)).offset_layer) continue;
+      Uses& own = uses_[op.operand(i).id()];
+      if (centres(op, i))
+        own.centring = &op;
+      else if (uses.centring && origins_.of(op.result()).offset_layer)
+        own.centring = uses.centring;
+    }
+    if (uses.centring) raise(uses.need, {Reach::RawValues, uses.centring});
+  }
+
   /// Finds what the op, and the uses of its result, ask of its operands.
   void pass_back(Op& op) {
     const Pins pins = pins_for(op, precision_.overrides);
     Uses& uses = uses_[op.result().id()];
     const bool f32 = precision_.wants_f32(op);
     if (f32) raise(uses.need, {Reach::AfterLayer, &op});
+    pass_centring_back(op, uses);
     if (!place(op, pins, f32, uses)) return;
     const bool on_host = result_.on_host.contains(&op);
     const bool starts_early = on_host && !pins.on_host && !f32 && origins_.of(op.result()).depth <= kShallow;
@@ -263,9 +315,10 @@ class Analysis {
   }
 
   void explain(const Op& cause) {
-    if (precision_.wants_f32(cause) || result_.on_host.contains(&cause) || !explained_.insert(&cause).second) return;
+    if (precision_.wants_f32(cause) || result_.on_host.contains(&cause)) return;
     const std::string reader = cause.is("return") ? "the outputs" : describe(cause);
-    result_.remarks.push_back(fmt::format("what leads to {} stays f32, because {}", reader, purpose(cause)));
+    if (explained_.insert(reader).second)
+      result_.remarks.push_back(fmt::format("what leads to {} stays f32, because {}", reader, purpose(cause)));
   }
 
   const Block& block_;
@@ -273,7 +326,7 @@ class Analysis {
   const Precision& precision_;
   Origins origins_;
   std::vector<Uses> uses_;
-  std::unordered_set<const Op*> explained_;
+  std::unordered_set<std::string> explained_;
   Exactness result_;
 };
 

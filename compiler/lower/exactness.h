@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "compiler/lower/precision.h"
-#include "compiler/lower/ranges.h"
+#include "compiler/passes/ranges.h"
 #include "compiler/pipeline.h"
 
 namespace tessel {

@@ -1,9 +1,9 @@
 // What the ranges of integers allow the device to do.
 
 #include "compiler/lower/device_forms.h"
-#include "compiler/lower/ranges.h"
 #include "compiler/lower/steps.h"
 #include "compiler/ops/build.h"
+#include "compiler/passes/ranges.h"
 
 namespace tessel {
 

@@ -1,6 +1,7 @@
 #include "compiler/lower/origins.h"
 
 #include "compiler/lower/device_forms.h"
+#include "compiler/passes/view.h"
 
 namespace tessel {
 namespace {
@@ -25,6 +26,11 @@ bool is_soon_read_by(bool (*kind)(const Op&), Value x, int steps = 4) {
 
 bool attends(const Op& op) { return is_any(op, {"sdpa", "sdpa_decode", "matmul"}); }
 
+/// An offset then shows at the image's edge, so the model cannot be meant to ignore one.
+bool pads_with_zeros(const Op& layer) {
+  return layer.attrs.has("pads_before") && std::ranges::max(layer.attrs.ints("pads_before")) > 0;
+}
+
 }  // namespace
 
 double largest_offset(Interval constant) {
@@ -40,6 +46,7 @@ Origins::Origins(const Block& block, const Ranges& ranges) : origins_(block.func
   for (const Op* op : block.ops()) {
     if (op->weight) continue;
     Origin origin{.raw = (!is_layer(*op) || is_pool(*op)) && !op->is("embedding") && !op->def->has(OpDef::kStateful)};
+    origin.offset_layer = offset_layer(*op);
     for (Value x : op->operands()) {
       if (!x) continue;
       if (x.weight() && !is_layer(*op)) origins_[x.id()].detailed = is_large(x, ranges);
@@ -52,9 +59,38 @@ Origins::Origins(const Block& block, const Ranges& ranges) : origins_(block.func
     for (Value result : op->results()) {
       Origin& own = origins_[result.id()] = origin;
       own.raw |= !is_float(result.dtype());
-      own.detailed = !is_layer(*op) && (own.raw || is_whole || mixes_in_detail(*op)) && is_large(result, ranges);
+      own.detailed = (!is_layer(*op) || is_any(*op, {"max_pool", "max_pool2d"})) &&
+                     (own.raw || is_whole || mixes_in_detail(*op)) && is_large(result, ranges);
     }
   }
+}
+
+bool Origins::rows_have_offsets(Value x) const {
+  const Op* layer = of(x).offset_layer;
+  if (!layer) return false;
+  const View view = View::trace_with_slices(x);
+  const auto axes = view.axes();
+  if (view.source.shape() != layer->result().shape() || !axes) return false;
+  const int64_t axis = channel_axis(*layer), step = row_major_strides(view.source.shape())[axis];
+  return std::ranges::all_of(axes->back(), [&](Factor factor) {
+    return view.source.dim(axis) == 1 || factor.size * factor.stride <= step ||
+           factor.stride >= step * view.source.dim(axis);
+  });
+}
+
+const Op* Origins::offset_layer(const Op& op) const {
+  const auto is_constant = [](Value x) { return x.weight() != nullptr; };
+  const bool is_product = multiplies(op) && !is_any(op, {"sdpa", "sdpa_decode"});
+  const bool is_linear = is_product || moves_data(op) || is_pool(op) || is_reduction(op) ||
+                         is_any(op, {"add", "sub", "neg", "cast"}) ||
+                         (is_any(op, {"mul", "div"}) && std::ranges::any_of(op.operands(), is_constant));
+  if (!is_linear || op.attrs.has("activation") || (is_product && pads_with_zeros(op))) return nullptr;
+  for (Value x : op.operands()) {
+    if (!x || x.weight()) continue;
+    if (is_product && (of(x).offset_layer || (of(x).raw && of(x).detailed))) return &op;
+    if (of(x).offset_layer) return of(x).offset_layer;
+  }
+  return nullptr;
 }
 
 bool Origins::mixes_in_detail(const Op& op) const {
@@ -63,7 +99,8 @@ bool Origins::mixes_in_detail(const Op& op) const {
     if (!of(x).raw) return true;
     // An input that runs on through residual connections is an activation like any other.
     if (is_any(op, {"add", "sub"}))
-      return x.weight() || x.elements() < op.result().elements() || !is_soon_read_by(is_layer, op.result());
+      return x.weight() || x.elements() < op.result().elements() || of(op.result()).depth == 0 ||
+             !is_soon_read_by(is_layer, op.result());
     // Earlier keys and values have been through their attention's rounding already.
     const bool selects = !op.def->has(OpDef::kElementwise) || is_any(op, {"where", "maximum", "minimum"});
     return selects && !is_soon_read_by(attends, op.result());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/lower/ranges.h"
+#include "compiler/passes/ranges.h"
 
 namespace tessel {
 
@@ -13,6 +13,8 @@ struct Origin {
   bool raw = true;
   /// It may be large and yet matter in its last digits, as class numbers, coordinates and measurements do.
   bool detailed = false;
+  /// The last layer on its way from large raw values, if all of that way is linear and so keeps their offset.
+  const Op* offset_layer = nullptr;
   /// The most products on a path from the inputs to it.
   int64_t depth = 0;
 };
@@ -22,8 +24,11 @@ class Origins {
   Origins(const Block& block, const Ranges& ranges);
 
   const Origin& of(Value value) const { return origins_[value.id()]; }
+  /// Whether an input's offset has come through a layer, and is the same all along each row: that is, within a channel.
+  bool rows_have_offsets(Value x) const;
 
  private:
+  const Op* offset_layer(const Op& op) const;
   bool mixes_in_detail(const Op& op) const;
 
   std::vector<Origin> origins_;

@@ -51,9 +51,12 @@ void take_off_offsets(Function& function) {
   const Origins origins(function.body(), ranges);
   std::vector<Op*> ops = function.body().ops();
   std::erase_if(ops, [&](const Op* op) {
-    if (!is_any(*op, {"layer_norm", "softmax"}) || op->result().elements() == 0) return true;
+    if (!is_any(*op, {"layer_norm", "softmax"}) || op->result().elements() == 0 || op->result().dtype() == DType::BF16)
+      return true;
+    if (op->is("layer_norm") && origins.rows_have_offsets(op->operand(0))) return false;
     const Origin &x = origins.of(op->operand(0)), &residual = op->operand(3) ? origins.of(op->operand(3)) : x;
-    return !x.raw || !residual.raw || !(x.detailed || residual.detailed) || op->result().dtype() == DType::BF16;
+    const auto is_early = [](const Origin& origin) { return origin.raw || origin.depth == 0; };
+    return !is_early(x) || !is_early(residual) || !(x.detailed || residual.detailed);
   });
   for (Op* op : ops) {
     const Builder builder(*op);

@@ -78,7 +78,7 @@ class Decoder(Network):
             keep = self.And(keep, self.LessOrEqual(keys, queries))
         if "window" in self.traits:
             keep = self.And(keep, self.Greater(keys, self.Sub(queries, 9)))
-        mask = self.Where(keep, 0.0, LOWEST)
+        mask = self.Where(keep, 0.0, -1e4 if "mild" in self.traits else LOWEST)
         if "alibi" in self.traits:
             slopes = 0.5 ** np.arange(2, 2 + HEADS, dtype=np.float32).reshape(HEADS, 1, 1)
             mask = self.Add(mask, self.Mul(self.Cast(keys, to=FLOAT), slopes))

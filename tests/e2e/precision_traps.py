@@ -67,6 +67,58 @@ def norms_of_raw_series(g):
 
 
 @trap
+def offsets_that_cancel_in_a_layer(g):
+    yield g.MatMul(measured(g, 1000, 1, 33, 3), np.float32([[1, 0.3], [-1, 0.2], [0, -0.5]]))
+    yield g.Conv(measured(g, 1000, 1, 2, 1, 70), np.float32([[[1, -1]]]))
+    yield g.Relu(g.Conv(measured(g, 1000, 1, 1, 1, 19, 21), np.float32([[[[1, 0, -1], [2, 0, -2], [1, 0, -1]]]])))
+
+
+@trap
+def offsets_that_cancel_after_a_layer(g):
+    weight = g.weight(5, 9)
+    yield g.Sub(*(g.MatMul(measured(g, 1000, 1, 33, 5), weight) for _ in range(2)))
+    y = g.MatMul(measured(g, 1000, 1, 33, 5), g.weight(5, 9))
+    yield g.Sub(y, g.ReduceMean(y, [0]))
+    for shape in ((2, 3, 70), (2, 3, 19, 21)):
+        y = g.conv(measured(g, 1000, 1, *shape), 5, 3, *[3] * (len(shape) - 2))
+        yield g.InstanceNormalization(y, np.ones(5, np.float32), g.weight(5))
+
+
+@trap
+def distances_to_centroids(g):
+    x, centroids = measured(g, 12, 0.2, 33, 5), 12 + 0.2 * g.weight(5, 9)
+    lengths = g.ReduceSum(g.Mul(x, x), [1])
+    yield g.Add(g.Add(lengths, g.Mul(g.MatMul(x, centroids), -2.0)), (centroids**2).sum(0))
+    yield g.Add(g.Gemm(x, centroids, g.Mul(lengths, 0.0), alpha=-2.0), g.Add(lengths, (centroids**2).sum(0)))
+
+
+@trap
+def a_norm_of_a_series_and_an_embedding(g):
+    embedded = g.Gather(g.weight(50, 70), g.given(g.rng.integers(50, size=(3, 5))))
+    yield g.LayerNormalization(g.Add(measured(g, 1000, 1, 3, 5, 70), embedded), np.ones(70, np.float32))
+
+
+@trap
+def labels_through_layers(g):
+    labels = g.given(np.float32(g.rng.integers(1000, 1009, size=(1, 2, 19, 21))))
+    yield g.Reshape(g.MaxPool(labels, kernel_shape=[2, 2]), [-1, 5])
+    chosen = g.Equal(g.given(g.rng.integers(9, size=(33, 1))), np.arange(9))
+    yield g.MatMul(g.Cast(chosen, to=FLOAT), np.arange(1000, 1018, dtype=np.float32).reshape(9, 2))
+
+
+@trap
+def scores_that_make_up_for_a_fill(g):
+    """Their bf16 products are exact, and far apart."""
+    q, k = (g.given(np.float32(np.eye(64)[g.rng.permutation(64)[:45]][None, None] * size)) for size in (256, 128))
+    v, later = g.floats(1, 1, 45, 64), np.triu(np.ones((45, 45), bool), 1)
+    padding = g.given(np.arange(45) % 3 == 2)
+    for queries in (q, g.Sub(g.Neg(q), 256.0)):
+        scores = g.MatMul(queries, g.Transpose(k, perm=[0, 1, 3, 2]))
+        yield g.MatMul(g.Softmax(g.Add(scores, np.float32(-1e4) * later)), v)
+        yield from (g.MatMul(g.Softmax(g.Where(hidden, np.float32(-1e4), scores)), v) for hidden in (later, padding))
+
+
+@trap
 def a_forecast_with_its_offset_back(g):
     y = g.Add(g.Mul(deep(g, 33, 3), 0.5), np.float32([2020, 377, -1224]))
     yield y

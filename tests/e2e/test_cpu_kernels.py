@@ -194,6 +194,18 @@ def test_winograd_keeps_an_infinity_to_its_own_windows(height, outputs, tmp_path
     assert relative_error(program.run(inputs)[0], reference(model, inputs)[0]) < 1e-5
 
 
+@pytest.mark.parametrize("missing", [-9999, 1e9, -3e37])
+def test_winograd_keeps_the_rounding_of_a_huge_pixel_to_its_own_windows(missing, tmp_path):
+    x = normal(1, 40, 24, 23)
+    x[0, :, 3::7, 2::7] = missing
+    model, inputs = build(lambda g, x: conv(g, x, normal(32, 40, 3, 3) / 19), x=x)
+    program = compile_model(model, tmp_path)
+    assert winograd_layers(program) == 1
+    actual, expected = program.run(inputs)[0], reference(model, inputs)[0]
+    apart = abs(expected).max(1, keepdims=True) < 10
+    assert apart.mean() > 0.5 and abs((actual - expected) * apart).max() < 1e-4
+
+
 @pytest.mark.parametrize("op", ["Exp", "Tanh", "Erf", "Sigmoid"])
 def test_functions_hold_over_their_whole_range(op, tmp_path):
     x = np.geomspace(1e-30, 200, 5000, dtype=np.float32)

@@ -9,7 +9,7 @@ from decoders import POSITIONS, Decoder, whole_text_inputs
 from harness import MODELS, compile_model, reference, relative_error, tessel
 
 SPELLINGS = ["position_ids", "", "cumsum", "learned position_ids", "learned", "window", "alibi"]
-SPELLINGS += ["gqa", "attention", "static"]
+SPELLINGS += ["gqa", "attention", "static", "mild", "mild window"]
 
 
 def build(traits, folder, *flags, capacity=96, chunk=32, target="cpu"):

@@ -284,19 +284,6 @@ def test_the_advice_is_the_cheapest_way_to_more_precision(rounded, layers, advic
     assert max(map(relative_error, actual, reference(g.model(), inputs))) < 1e-5
 
 
-def test_another_target_is_tried_when_fuse_fails(tmp_path, rng):
-    """These scores make up for the mask, which a card's attention takes to hide its keys."""
-    g = GraphBuilder()
-    q, k, v = (g.input(name, TensorProto.FLOAT, [1, 2, 200, 32]) for name in "qkv")
-    mask = np.triu(np.full((200, 200), -1e4, np.float32), 1)
-    g.output("y", g.MatMul(g.Softmax(g.Add(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), mask)), v), [1, 2, 200, 32])
-    inputs = {name: size * normal(rng, 1, 2, 200, 32) for name, size in zip("qkv", (60, 60, 1), strict=True)}
-    flags = [*saved(g.model(), tmp_path, inputs), "--tolerance=0.01"]
-    done = tessel("verify", *flags, status=1)
-    assert "the stage 'fuse' fails" in done.stderr and advised_flags(done, tmp_path) == ["--target", "cpu"]
-    tessel("verify", *flags, "--target=cpu")
-
-
 def test_when_nothing_helps_the_advice_is_a_tolerance_that_covers_the_error():
     done = tessel("verify", *ENCODER, "--target=cpu", "--tolerance=0", status=1)
     flag, tolerance = done.stderr.split()[-2:]

@@ -16,23 +16,18 @@ struct NearMiss {
   std::string reason;
 };
 
-/// What may be taken for granted of the scores before they are masked.
-enum class Scores : uint8_t {
-  Any,       // the kernel finds out when it runs whether a masked key counts
-  Moderate,  // they are within a few thousand of each other, as a kernel that cannot find out has to assume
-};
-
 /// Joins a cache's own products with those of the new tokens.
 Rules split_cache_rules();
 
 /// Replaces each softmax between two contractions by an `sdpa` with one dense mask, if that keeps its meaning.
-std::vector<NearMiss> recognize_attention(Function& function, Scores scores);
+std::vector<NearMiss> recognize_attention(Function& function);
 
 /// Moves scales, casts, head repeats and mask broadcasts from an `sdpa`'s operands into the op.
 Rules attention_operand_rules();
 
-/// Finds the causal or sliding band in each mask, and leaves only the rest of it as tensors.
-void analyze_masks(Function& function, Scores scores);
+/// Finds the causal or sliding band in each mask, and leaves only the rest of it as tensors. A step that is
+/// `generating` must give what the model gives one token at a time, when later keys do not exist yet.
+void analyze_masks(Function& function, bool generating);
 
 void explain_attention(const Function& function, const std::vector<NearMiss>& refusals, Remarks& remarks);
 

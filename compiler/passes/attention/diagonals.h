@@ -6,7 +6,7 @@
 #include <map>
 
 #include "compiler/ir/constants.h"
-#include "compiler/passes/attention/interval.h"
+#include "compiler/passes/interval.h"
 
 namespace tessel {
 

@@ -4,6 +4,7 @@
 #include "compiler/passes/attention/masks.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/ops/build.h"
 #include "compiler/passes/attention/attention.h"
@@ -13,9 +14,21 @@
 namespace tessel {
 namespace {
 
-/// A mask below the first is meant to hide its key, and one above the second to keep it. Moderate scores cannot make up
-/// for the gap. The mildest fill in use for causality is -1e4.
+/// A mask below the first is meant to hide its key, and one above the second to keep it. The mildest fill in use for
+/// causality is -1e4.
 constexpr double kMasked = -5e3, kLive = -1e3;
+/// A key this far below another has no weight in f32.
+constexpr double kNoWeight = 128;
+
+/// The highest mask that is sure to leave a key no weight beside a live one.
+double hiding_level(double score_bound) {
+  return std::clamp(kLive - 2 * score_bound - kNoWeight, -kAbsorbing, kMasked);
+}
+
+/// That level for the keys up to the end of the band, and for those after it.
+struct Hiding {
+  double earlier = -kAbsorbing, later = -kAbsorbing;
+};
 
 struct Band {
   int64_t low = 0, high = -1;
@@ -39,7 +52,13 @@ bool every_query_keeps_a_key(Diagonals& proven, const Attention& attention, Band
   return covered >= attention.queries();
 }
 
-Attention with_band(Attention attention, Scores scores) {
+struct Split {
+  Attention attention;
+  /// Whether a bound on the scores could hide more keys.
+  bool has_mild_fill = false;
+};
+
+Split with_band(Attention attention, Hiding hiding) {
   const Value mask = attention.bias;
   Diagonals::Setup setup{.queries = attention.queries(), .keys = attention.keys(), .optimistic = true};
   Diagonals likely(setup);
@@ -55,8 +74,15 @@ Attention with_band(Attention attention, Scores scores) {
   Diagonals proven(setup);
   auto outside = [&](int64_t diagonal) { return !band(diagonal); };
   const bool rows_live = !setup.position && every_query_keeps_a_key(proven, attention, band);
-  const double hidden = !rows_live ? -INFINITY : scores == Scores::Moderate ? kMasked : -kAbsorbing;
-  auto has_no_weight = [&](Interval bias) { return bias.high <= hidden; };
+  if (!rows_live) hiding = {-INFINITY, -INFINITY};
+  auto has_weight = [&](int64_t diagonal) {
+    return proven.bounds(mask, diagonal).high > (diagonal > band.high ? hiding.later : hiding.earlier);
+  };
+
+  const auto all = std::views::iota(proven.first(), proven.last() + 1);
+  const bool has_mild_fill = rows_live && std::ranges::any_of(all, [&](int64_t diagonal) {
+                               return has_weight(diagonal) && proven.bounds(mask, diagonal).high <= kMasked;
+                             });
 
   if (band.low > proven.first()) attention.band_low = band.low;
   if (band.high < proven.last()) attention.band_high = band.high;
@@ -64,31 +90,44 @@ Attention with_band(Attention attention, Scores scores) {
     attention.position =
         reshape(setup.position, setup.position.elements() == 1 ? Shape{} : Shape{setup.position.elements()});
   attention.bias = proven.restricted(mask, band);
-  if (attention.banded() && !has_no_weight(proven.bounds(mask, outside)))
+  if (std::ranges::any_of(all, [&](int64_t diagonal) { return outside(diagonal) && has_weight(diagonal); }))
     attention.outside = proven.restricted(mask, outside);
-  if (attention.keep)
-    attention.keep = proven.restricted(attention.keep,
-                                       [&](int64_t diagonal) { return !has_no_weight(proven.bounds(mask, diagonal)); });
-  return attention;
+  if (attention.keep) attention.keep = proven.restricted(attention.keep, has_weight);
+  return {attention, has_mild_fill};
 }
 
-/// Whether `mask` masks every key for which the truth value `condition` is `value`.
-bool masks_where(const Attention& attention, Value mask, Value condition, bool value) {
+/// Whether `mask` is at most `level` for every key for which the truth value `condition` is `value`.
+bool masks_where(const Attention& attention, Value mask, double level, Value condition, bool value) {
   condition = View::trace(condition).source;
   const Op* op = condition.op();
-  if (op && op->is("not")) return masks_where(attention, mask, op->operand(0), !value);
+  if (op && op->is("not")) return masks_where(attention, mask, level, op->operand(0), !value);
   Diagonals diagonals({.queries = attention.queries(), .keys = attention.keys(), .optimistic = true});
   diagonals.assume(condition, value);
-  if (diagonals.bounds(mask, [](int64_t) { return true; }).high <= kMasked) return true;
-  return op && op->is(value ? "or" : "and") &&
-         std::ranges::all_of(op->operands(), [&](Value part) { return masks_where(attention, mask, part, value); });
+  if (diagonals.bounds(mask, [](int64_t) { return true; }).high <= level) return true;
+  return op && op->is(value ? "or" : "and") && std::ranges::all_of(op->operands(), [&](Value part) {
+           return masks_where(attention, mask, level, part, value);
+         });
+}
+
+/// Lists each key twice: once as it is, for the queries that keep it, and once with a score of zero, for the others.
+Attention with_dropped_keys_apart(Attention a) {
+  Value mask = a.build_mask();
+  mask = mask ? cast(mask, DType::F32) : Builder::of(a.q).scalar(DType::F32, 0);
+  const Value hidden = scalar_like(mask, -INFINITY);
+  a.bias = concat({where(a.keep, mask, hidden), where(a.keep, hidden, mask)}, 3);
+  a.outside = a.position = {};
+  a.band_low = a.band_high = std::nullopt;
+  a.v = concat({a.v, a.v}, 2);
+  a.k = pad(a.k, 2, 0, a.keys());
+  return a;
 }
 
 }  // namespace
 
-void analyze_masks(Function& function, Scores scores) {
+void analyze_masks(Function& function, bool generating) {
+  ScoreBounds scores(function.body(), generating);
   // Layers share their mask, and so share what is made of it.
-  std::map<std::array<int64_t, 4>, Attention> analyzed;
+  std::map<std::array<int64_t, 4>, Split> analyzed;
   for (Op* op : function.body().ops()) {
     if (!op->is("sdpa")) continue;
     Attention attention = Attention::of(*op);
@@ -96,8 +135,15 @@ void analyze_masks(Function& function, Scores scores) {
     const Builder builder(*op);
     const std::array key{attention.bias.id(), attention.keep ? attention.keep.id() : -1, attention.queries(),
                          attention.keys()};
-    if (!analyzed.contains(key)) analyzed.emplace(key, with_band(attention, scores));
-    const Attention& masks = analyzed.at(key);
+    Hiding hiding{.later = generating ? kMasked : -kAbsorbing};
+    if (!analyzed.contains(key)) analyzed.emplace(key, with_band(attention, hiding));
+    auto [masks, has_mild_fill] = analyzed.at(key);
+    // Bounding the scores reads the weights, so it is left to the masks that it can help.
+    if (has_mild_fill) {
+      hiding.earlier = hiding_level(scores.of(attention));
+      hiding.later = std::max(hiding.later, hiding.earlier);
+      if (hiding.earlier > -kAbsorbing) masks = with_band(attention, hiding).attention;
+    }
     for (const auto part : {&Attention::bias, &Attention::outside, &Attention::keep, &Attention::position})
       attention.*part = masks.*part;
     attention.band_low = masks.band_low;
@@ -106,12 +152,18 @@ void analyze_masks(Function& function, Scores scores) {
   }
 }
 
-std::optional<Attention> without_keep(Attention attention) {
-  if (!attention.keep) return attention;
-  if (!attention.bias || !masks_where(attention, attention.build_mask(), attention.keep, false)) return std::nullopt;
-  attention.q = attention.q * reduce("max", cast(attention.keep, attention.q.dtype()), {3});
-  attention.keep = {};
-  return attention;
+Attention without_keep(Attention a, ScoreBounds& scores) {
+  if (!a.keep) return a;
+  const bool adding_hides = a.bias && masks_where(a, a.build_mask(), hiding_level(scores.of(a)), a.keep, false);
+  // A query that keeps no key is zeroed, which makes its scores equal, as selecting the fill does.
+  if (adding_hides || a.keep.dim(3) == 1)
+    a.q = a.q * reduce("max", cast(a.keep, a.q.dtype()), {3});
+  else if (a.keep.dim(2) == 1 && (a.keep.dim(1) == 1 || a.keep.dim(1) == a.k.dim(1)))
+    a.k = where(swap_axes(a.keep, 2, 3), a.k, scalar_like(a.k, 0));
+  else
+    a = with_dropped_keys_apart(a);
+  a.keep = {};
+  return a;
 }
 
 }  // namespace tessel

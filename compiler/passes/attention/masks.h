@@ -1,11 +1,10 @@
 #pragma once
 
-#include "compiler/ops/attention.h"
+#include "compiler/passes/attention/score_bounds.h"
 
 namespace tessel {
 
-/// For a target that can only add a mask: the same attention without `keep`, if the keys that it drops are masked
-/// anyway. A query that keeps no key is zeroed, which makes its scores equal, as selecting the fill does.
-std::optional<Attention> without_keep(Attention attention);
+/// For a target that can only add a mask: the same attention without `keep`.
+Attention without_keep(Attention attention, ScoreBounds& scores);
 
 }  // namespace tessel

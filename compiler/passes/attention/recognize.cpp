@@ -58,11 +58,8 @@ bool is_binary(Value value) {
 
 class Recognizer {
  public:
-  Recognizer(const Path& path, Scores scores)
-      : path_(path),
-        scores_(scores),
-        axes_(path),
-        sdpa_{.q = axes_.queries(), .k = axes_.keys(), .v = axes_.values()} {}
+  explicit Recognizer(const Path& path)
+      : path_(path), axes_(path), sdpa_{.q = axes_.queries(), .k = axes_.keys(), .v = axes_.values()} {}
 
   Value build() {
     const Op& second = *path_.back().op;
@@ -127,7 +124,7 @@ class Recognizer {
     const Value operand = other(op);
     const double number = scalar_value(operand).value_or(NAN);
     // Only a masked score reaches a floor or a ceiling this far out.
-    const double reach = scores_ == Scores::Moderate || op.result().dtype() == DType::F16 ? kHalfRange : kAbsorbing;
+    const double reach = op.result().dtype() == DType::F16 ? kHalfRange : kAbsorbing;
     if (op.is("add") || op.is("sub")) {
       if (op.is("sub") && scores_operand() == 1) scale_by(op, -1);
       const Value term = op.is("sub") && scores_operand() == 0 ? -real_beside(operand) : real_beside(operand);
@@ -223,7 +220,6 @@ class Recognizer {
   }
 
   const Path& path_;
-  const Scores scores_;
   const AttentionAxes axes_;
   Attention sdpa_;
   size_t at_ = 0;
@@ -236,7 +232,7 @@ class Recognizer {
 bool has_weight_operand(const Op& product) { return product.operand(0).weight() || product.operand(1).weight(); }
 
 /// Tries each product that the scores may come from. Gives the reason of the likeliest if none will do.
-std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path> to_softmax, Scores scores) {
+std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path> to_softmax) {
   Op& second = *from_softmax.back().op;
   // A bias may be a product too: with a table, or of a column and a row.
   std::ranges::stable_partition(to_softmax, [](const Path& path) {
@@ -254,7 +250,7 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
     try {
       if (has_weight_operand(first) && has_weight_operand(second))
         refuse(second, "is a linear layer, and so is the product before it");
-      second.result().replace_uses_with(Recognizer(path, scores).build());
+      second.result().replace_uses_with(Recognizer(path).build());
       return std::nullopt;
     } catch (const NotAttention& refusal) {
       if (!reason) reason = refusal.reason;
@@ -265,7 +261,7 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
 
 }  // namespace
 
-std::vector<NearMiss> recognize_attention(Function& function, Scores scores) {
+std::vector<NearMiss> recognize_attention(Function& function) {
   std::vector<NearMiss> refusals;
   for (Op* product : function.all_ops()) {
     if (!product->is("matmul")) continue;
@@ -273,7 +269,7 @@ std::vector<NearMiss> recognize_attention(Function& function, Scores scores) {
       for (const Path& from_softmax : paths_from("softmax", {product, side})) {
         Op& softmax = *from_softmax.front().input().op();
         if (product->result().users().empty()) break;
-        if (std::optional<std::string> reason = fuse_block(from_softmax, paths_from("matmul", {&softmax, 0}), scores))
+        if (std::optional<std::string> reason = fuse_block(from_softmax, paths_from("matmul", {&softmax, 0})))
           refusals.push_back({softmax.sources.empty() ? "" : softmax.sources.back(), std::move(*reason)});
       }
     }

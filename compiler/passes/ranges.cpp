@@ -1,11 +1,12 @@
-#include "compiler/lower/ranges.h"
+#include "compiler/passes/ranges.h"
 
-#include "compiler/lower/device_forms.h"
+#include "compiler/ops/kinds.h"
 
 namespace tessel {
 namespace {
 
 constexpr int64_t kMostReadElements = 1 << 16;
+constexpr int64_t kNarrowTable = 32;
 
 Interval range_of_dtype(DType dtype) {
   if (is_float(dtype)) return {};
@@ -28,7 +29,7 @@ Interval range_of_constant(Value x) {
   const bool may_be_wide = is_integer(x.dtype()) && element_bytes(x.dtype()) >= 4;
   if (x.elements() == 0) return Interval::point(0);
   // Labels and coordinates come in lists and narrow tables. A wide one holds weights or embeddings.
-  const bool is_list = x.rank() <= 3 && (x.rank() == 0 || x.dim(-1) < kTile || x.dim(-1) == x.elements());
+  const bool is_list = x.rank() <= 3 && (x.rank() == 0 || x.dim(-1) < kNarrowTable || x.dim(-1) == x.elements());
   if (x.elements() > kMostReadElements && !may_be_wide && !is_list) return range_of_dtype(x.dtype());
   Interval range = Interval::empty();
   for (const double number : read_weight(x.weight()).reals()) range = range.joined(Interval::point(number));

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/ir/ir.h"
-#include "compiler/passes/attention/interval.h"
+#include "compiler/passes/interval.h"
 
 namespace tessel {
 

@@ -1,4 +1,4 @@
-#include "compiler/passes/attention/interval.h"
+#include "compiler/passes/interval.h"
 
 #include <algorithm>
 
