@@ -1,10 +1,15 @@
 #!/usr/bin/env python3
-"""Times whole processes: compiling for n150, ONNX Runtime optimising and saving a model, and IREE compiling it."""
+"""Times whole processes: our compiles, ONNX Runtime optimising and saving a model, and IREE compiling it for this CPU.
+
+Each model is timed with its weights inside the file, and as external data. One of over 2 GB has only the second form,
+and is not given to IREE. IREE's copy of a model gets its shapes fixed beforehand, outside the time.
+"""
 
 from __future__ import annotations
 
 import argparse
 import math
+import os
 import shlex
 import subprocess
 import sys
@@ -17,6 +22,7 @@ import project_paths  # noqa: F401
 # isort: split
 import make_examples
 import onnx
+from cpu_peers import fix_for_iree, iree_commands
 from harness import MODELS, TESSEL
 
 # A child's peak memory counts that of the process that starts it, so a small one does. A limit of 0 is none.
@@ -31,14 +37,14 @@ _, status, usage = os.wait4(child, 0)
 print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status))
 """
 
+# Saving the weights as external data is the faster way, and without it those that came so are not written at all.
 ONNX_RUNTIME = """
-import os, sys, onnxruntime as ort
+import sys, onnxruntime as ort
 model, output, *dims = sys.argv[1:]
 options = ort.SessionOptions()
 options.log_severity_level = 3
 options.optimized_model_filepath = output
-if os.path.exists(model + ".data"):
-    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
 for name, size in (dim.split("=") for dim in dims):
     options.add_free_dimension_override_by_name(name, int(size))
 ort.InferenceSession(model, options)
@@ -68,41 +74,49 @@ def measure(command: list[object], runs: int, limit: float = 0) -> Usage:
     return sorted(usages)[runs // 2]
 
 
-def tessel(model: Path, dims: dict[str, int], runs: int) -> Usage:
-    usage = measure([TESSEL, "compile", model, *(f"--dim={name}={size}" for name, size in dims.items())], runs)
+def tessel(model: Path, dims: dict[str, int], runs: int, target: str = "n150") -> Usage:
+    flags = [f"--dim={name}={size}" for name, size in dims.items()]
+    usage = measure([TESSEL, "compile", model, "--target", target, *flags], runs)
     assert usage.status == 0, f"{model} does not compile"
     return usage
 
 
-def iree(model: Path, limit: float) -> Usage:
-    tools = Path(sys.executable).parent
-    steps = [
-        [f"{tools}/iree-import-onnx", str(model), "--opset-version=18", "-o", "model.mlir"],
-        [f"{tools}/iree-compile", "model.mlir", "--iree-hal-target-device=local", "-o", "model.vmfb"],
-    ]
-    steps[1] += ["--iree-hal-local-target-device-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host"]
-    return measure(["sh", "-c", " && ".join(map(shlex.join, steps))], 1, limit)
+def iree(fixed: Path, limit: float) -> Usage:
+    importing, compiling = iree_commands(fixed, Path("model.vmfb"))
+    importing.append("--externalize-params")  # the weights bypass the MLIR text, which saves much of the time
+    return measure(["sh", "-c", f"{shlex.join(importing)} && {shlex.join(compiling)}"], 1, limit)
 
 
-def compare(model: Path, args: argparse.Namespace) -> str:
-    graph = onnx.load(model, load_external_data=False).graph
-    largest = max(
-        math.prod(t.dims) * onnx.helper.tensor_dtype_to_np_dtype(t.data_type).itemsize for t in graph.initializer
-    )
-    names = {dim.dim_param for port in graph.input for dim in port.type.tensor_type.shape.dim} - {""}
+def ratio(theirs: Usage, ours: Usage) -> str:
+    return "" if theirs.status > 0 else f"{'over ' * (theirs.status < 0)}{theirs.seconds / ours.seconds:.1f}x"
+
+
+def save(model: onnx.ModelProto, path: Path, external: bool) -> Path:
+    onnx.save(model, path, save_as_external_data=external, location=f"{path.name}.data")
+    os.sync()  # so that writing it back does not slow the runs
+    return path
+
+
+def compare(source: Path, args: argparse.Namespace) -> None:
+    graph = onnx.load(source, load_external_data=False).graph
+    sizes = [math.prod(t.dims) * onnx.helper.tensor_dtype_to_np_dtype(t.data_type).itemsize for t in graph.initializer]
+    axes = {port.name: port.type.tensor_type.shape.dim for port in graph.input}
+    names = {dim.dim_param for shape in axes.values() for dim in shape} - {""}
     dims = {name: 1 if "batch" in name else 128 for name in names}
-    ours = tessel(model, dims, args.runs)
-    ort = measure(
-        [sys.executable, "-c", ONNX_RUNTIME, model, "out.onnx", *(f"{k}={v}" for k, v in dims.items())], args.runs
-    )
-    cells = [model.parent.name, f"{largest / 1e6:.0f} MB", ours, ort, f"{ort.seconds / ours.seconds:.1f}x"]
-    if args.iree_patience:
-        theirs = iree(model, args.iree_patience * ours.seconds)
-        cells += [
-            theirs,
-            "" if theirs.status > 0 else f"{'over ' * (theirs.status < 0)}{theirs.seconds / ours.seconds:.0f}x",
-        ]
-    return f"| {' | '.join(map(str, cells))} |"
+    shapes = {name: [dims.get(dim.dim_param, dim.dim_value) for dim in shape] for name, shape in axes.items()}
+    fits = sum(sizes) < onnx.checker.MAXIMUM_PROTOBUF
+    for external in (False, True) if fits else (True,):
+        with tempfile.TemporaryDirectory() as folder:
+            model = save(onnx.load(source), Path(folder, "model.onnx"), external) if fits else source
+            card, cpu = (tessel(model, dims, args.runs, target) for target in ("n150", "cpu"))
+            overrides = [f"{name}={size}" for name, size in dims.items()]
+            ort = measure([sys.executable, "-c", ONNX_RUNTIME, model, "out.onnx", *overrides], args.runs)
+            cells = [source.parent.name, f"{max(sizes) / 1e6:.0f} MB", "external" if external else "inside", card, cpu]
+            cells += [ort, ratio(ort, card), ratio(ort, cpu)]
+            if fits and args.iree_limit:
+                theirs = iree(save(fix_for_iree(source, shapes), Path(folder, "fixed.onnx"), external), args.iree_limit)
+                cells += [theirs, ratio(theirs, cpu)]
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def growth(layers: int, runs: int) -> str:
@@ -118,14 +132,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="compiled with a batch of 1 and other open sizes of 128")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument(
-        "--iree-patience", type=float, default=30, help="stop IREE at this multiple of our time; 0 skips it"
-    )
+    parser.add_argument("--iree-limit", type=float, default=300, help="stop IREE after this many seconds; 0 skips it")
     args = parser.parse_args()
 
-    print("| Model | Largest tensor | Tessel | ONNX Runtime | Ratio | IREE | Ratio |\n|---|---|---|---|---|---|---|")
+    print("| Model | Largest tensor | Weights | Tessel: n150 | cpu | ONNX Runtime | Over n150 | Over cpu", end=" ")
+    print("| IREE | Over cpu |\n" + "|---" * 10 + "|")
     for model in args.models:
-        print(compare(model.absolute(), args), flush=True)
+        compare(model.absolute(), args)
     print(f"\nmodels/encoder.onnx: {tessel(MODELS / 'encoder.onnx', {'batch': 1, 'seq': 128}, 21)}")
     print(growth(30, args.runs))
 

@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,28 +75,46 @@ def openvino_runner(job: Job, threads: int) -> Runner:
     return in_process(lambda: request.infer(dict(job.inputs), share_inputs=True, share_outputs=True).to_tuple())
 
 
+def fix_for_iree(source: Path, shapes: Mapping[str, Sequence[int]]) -> onnx.ModelProto:
+    """The model with these shapes for its inputs, in a form that IREE can compile."""
+    import onnxscript.optimizer
+
+    model = onnx.load(source)
+    for given in model.graph.input:
+        for dim, size in zip(given.type.tensor_type.shape.dim, shapes[given.name], strict=True):
+            dim.dim_value = size
+    model.graph.name = "main"
+    if model.opset_import[0].version < 17:  # IREE knows only the newer spellings of ops
+        model = onnx.version_converter.convert_version(model, 17)
+    del model.graph.value_info[:]
+    for result in model.graph.output:
+        result.type.tensor_type.ClearField("shape")
+    model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+    onnxscript.optimizer.fold_constants(model, onnx_shape_inference=True)  # IREE fails on GPT-2's computed shapes
+    onnxscript.optimizer.remove_unused_nodes(model)
+    return model
+
+
+def iree_commands(fixed: Path, binary: Path) -> list[list[str]]:
+    """The commands that import a model and compile it for this CPU."""
+    tools, text = Path(sys.executable).parent, str(binary.with_suffix(".mlir"))
+    flags = ["--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host"]
+    flags += ["--iree-opt-level=O3", "--iree-opt-data-tiling"]
+    flags.append("--iree-llvmcpu-stack-allocation-limit=131072")  # MiniLM exceeds the default
+    return [
+        [f"{tools}/iree-import-onnx", str(fixed), "-o", text],
+        [f"{tools}/iree-compile", text, *flags, "-o", str(binary)],
+    ]
+
+
 def iree_runner(job: Job, threads: int) -> Runner:
-    import iree.compiler
     import iree.runtime
 
-    binary = job.scratch / "model.vmfb"
+    fixed, binary = job.scratch / "fixed.onnx", job.scratch / "model.vmfb"
     if not binary.exists():
-        model = onnx.load(job.model)
-        for given in model.graph.input:
-            for dim, size in zip(given.type.tensor_type.shape.dim, job.inputs[given.name].shape, strict=True):
-                dim.dim_value = size
-        model.graph.name = "main"
-        if model.opset_import[0].version < 17:  # IREE knows only the newer spellings of ops
-            model = onnx.version_converter.convert_version(model, 17)
-        del model.graph.value_info[:]
-        for result in model.graph.output:
-            result.type.tensor_type.ClearField("shape")
-        fixed, text = job.scratch / "fixed.onnx", job.scratch / "model.mlir"
-        onnx.save(onnx.shape_inference.infer_shapes(model, data_prop=True), fixed)
-        subprocess.run([sys.executable, "-m", "iree.compiler.tools.import_onnx", fixed, "-o", text], check=True)
-        flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
-        flags.append("--iree-llvmcpu-stack-allocation-limit=131072")  # MiniLM exceeds the default
-        iree.compiler.compile_file(str(text), target_backends=["llvm-cpu"], extra_args=flags, output_file=str(binary))
+        onnx.save(fix_for_iree(job.model, {name: x.shape for name, x in job.inputs.items()}), fixed)
+        for command in iree_commands(fixed, binary):
+            subprocess.run(command, check=True)
     iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
     device = iree.runtime.get_device("local-task" if threads > 1 else "local-sync", cache=False)
     context = iree.runtime.SystemContext(config=iree.runtime.Config(device=device))

@@ -3,7 +3,7 @@
 
 PP-OCRv4 comes with RapidOCR, which runs as usual but for the inference of its detector and recogniser.
 DETR is downloaded and exported if FOLDER lacks it. A target may carry flags, as in "n150 --activations=f32".
-The target "bf16" is ONNX Runtime with plain bf16 rounding.
+The target "bf16" is ONNX Runtime with plain bf16 rounding, and "noise" is ONNX Runtime on pixels that are up to one level off.
 """
 
 from __future__ import annotations
@@ -50,6 +50,9 @@ def infer(model: Path, target: str, name: str, value: np.ndarray) -> list[np.nda
     inputs = {name: value}
     if target == "reference":
         return reference(model, inputs)
+    if target == "noise":
+        noise = np.random.default_rng(0).integers(-1, 2, value.shape) / 127.5
+        return reference(model, {name: (value + noise).astype(np.float32)})
     if target == "bf16":
         return reference(round_to_bf16(onnx.load(model)), inputs)
     device, *flags = target.split()
@@ -94,11 +97,12 @@ def check_text(targets: list[str]) -> Iterator[tuple[str, bool]]:
         expected, expected_corners = read(page, "reference")
         for target in targets:
             lines, corners = read(page, target)
-            same = sum(a == b for a, b in zip(lines, expected, strict=False))
+            same = sum(line in lines for line in expected)
+            letters = sum(line.replace(" ", "") in [own.replace(" ", "") for own in lines] for line in expected)
             shift = np.abs(corners - expected_corners).max() if len(lines) == len(expected) else np.inf
             if lines != expected:
                 print(f"{name}: {target} reads {lines}, not {expected}", file=sys.stderr)
-            cells = f"{name} | {target} | {same} of {len(expected)} | {shift:.0f} px"
+            cells = f"{name} | {target} | {same} of {len(expected)} | {letters} | {shift:.0f} px"
             yield cells, lines == expected and shift <= CORNER_PIXELS
 
 
@@ -159,7 +163,7 @@ def main() -> int:
 
     passed = True
     if "ocr" in args.models:
-        passed &= table("Same lines | Largest corner shift", check_text(args.targets))
+        passed &= table("Same lines | But for spaces | Largest corner shift", check_text(args.targets))
     if "detr" in args.models:
         model = args.folder / "detr-resnet-50.onnx"
         if not model.exists():

@@ -220,3 +220,11 @@ def quantized(g):
     sums = g.ConvInteger(codes, g.rng.integers(0, 255, (16, 32, 3, 3), np.uint8), zero, np.uint8(128))
     yield g.Mul(g.Cast(sums, to=TensorProto.FLOAT), scale)
     yield g.Exp(g.DequantizeLinear(g.QuantizeLinear(g.floats(4, 40), 0.01, np.int8(3)), 0.01, np.int8(3)))
+
+
+@form
+def scaled_activations(g):
+    x = g.image()
+    for pad in (1, 0):
+        x = g.HardSwish(g.conv(g.Add(g.Mul(x, 0.4), -0.7), 32, 32, 3, 3, pads=[pad] * 4))
+    yield g.conv(g.Mul(x, -1.5), 8, 32, 1, 1)

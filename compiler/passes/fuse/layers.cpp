@@ -112,6 +112,34 @@ Value absorb_padding(Op& op) {
   return emit("conv", {padding->operand(0), op.operand(1), op.operand(2)}, attrs);
 }
 
+/// `x` and the number, if `value` is that op of the two and has no other reader.
+std::pair<Value, double> with_number(Value value, std::string_view name) {
+  const Op* op = value.only_user() ? value.defined_by(name) : nullptr;
+  if (!op || op->operands().size() != 2) return {};
+  for (const size_t i : {0, 1})
+    if (const auto number = scalar_value(op->operand(1 - i)); number && op->operand(i).type() == value.type())
+      return {op->operand(i), *number};
+  return {};
+}
+
+/// Some networks scale and shift each activation by learnt numbers. Each op that is saved also saves a rounding. An
+/// input's shift stays where it is, since it may take off a large offset.
+Value absorb_scaled_activation(Op& op) {
+  const auto [shifted, shift] = with_number(op.operand(0), "add");
+  const auto [input, factor] = with_number(shifted ? shifted : op.operand(0), "mul");
+  const Op* layer = input ? input.defined_by("conv") : nullptr;
+  if (!layer || !layer->attrs.has("activation") || !op.operand(1).weight() || input.dtype() != DType::F32 ||
+      !(std::abs(factor) > 1e-6 && std::abs(factor) < 1e6))
+    return {};
+  const Value weight = op.operand(1), bias = op.operand(2);
+  const auto pads = [&](const char* side) { return std::ranges::max(op.attrs.ints(side)) > 0; };
+  if (!shifted || pads("pads_before") || pads("pads_after"))
+    return emit("conv", {input + shift / factor, weight * factor, bias}, op.attrs);
+  const Shape channels{weight.dim(0)};
+  const Value term = reshape(reduce("sum", weight, int_range(1, weight.rank())), channels) * shift;
+  return emit("conv", {input, weight * factor, bias ? reshape(bias, channels) + term : term}, op.attrs);
+}
+
 }  // namespace
 
 // These wait until attention has been recognised, whose second product is one of them if there is only one key.
@@ -127,6 +155,7 @@ Rules layer_rules() {
       {"linear", "matmul", product_as_linear},
       {"keep-row-axes", "reshape", keep_row_axes},
       {"conv-padding", "conv", absorb_padding},
+      {"scaled-activation", "conv", absorb_scaled_activation},
       rule("add-bias", x + c, [](const Match& m) { return add_bias(m, false); }),
       rule("add-bias", x - c, [](const Match& m) { return add_bias(m, true); }),
       rule("add-bias", split.is(op("reshape", x)) + c, add_bias_before_reshape),
