@@ -32,11 +32,11 @@ class Assembler {
         continue;
       }
       Instruction instruction{*op, ids(op->operands())};
-      if (op->is("for")) instruction.body = sequence(*op->body);
+      if (op->is(ops::for_)) instruction.body = sequence(*op->body);
       instruction.results = define(op->results());
       instruction.frees = ids(op->frees);
       instruction.cost = op->cost;
-      if (op->is("kernel")) attach_code(instruction, kernels_.placements.at(op));
+      if (op->is(ops::kernel)) attach_code(instruction, kernels_.placements.at(op));
       code.instructions.push_back(std::move(instruction));
     }
     code.outputs = ids(block.results());
@@ -44,8 +44,8 @@ class Assembler {
   }
 
   void attach_code(Instruction& kernel, CompiledKernels::Placement code) const {
-    kernel.attrs.set({"code_offset", code.code_offset}).set({"scratch_bytes", code.scratch_bytes});
-    kernel.attrs.set({"checksum", kernel_checksum(kernel, *entry_, code_hash_)});
+    kernel.attrs.set({attr::code_offset, code.code_offset}).set({attr::scratch_bytes, code.scratch_bytes});
+    kernel.attrs.set({attr::checksum, kernel_checksum(kernel, *entry_, code_hash_)});
   }
 
   std::vector<ValueId> define(const Values& values) {

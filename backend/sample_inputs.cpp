@@ -16,16 +16,16 @@ std::optional<int64_t> index_bound(const Entry& entry, ValueId input) {
   std::optional<int64_t> bound;
   auto limit = [&](int64_t size) { bound = std::min(bound.value_or(size), size); };
   for (const Instruction* op : all_instructions(entry.code)) {
-    if (op->name().starts_with("gather") || op->name().starts_with("scatter")) {
+    if (op->has(OpDef::kIndexed)) {
       const TensorType& table = entry.values[op->operands[0]].type;
       if (!copies.contains(op->operands[1])) continue;
-      if (op->attrs.has("axis"))
-        limit(table.dim(op->attrs.integer("axis")));
+      if (op->attrs.has(attr::axis))
+        limit(table.dim(op->attrs[attr::axis]));
       else
         std::ranges::for_each(table.shape, limit);
     } else if (!op->operands.empty() && copies.contains(op->operands[0])) {
-      if (op->is("to_device") && op->attrs.has("bound")) limit(op->attrs.integer("bound"));
-      if (op->is("reshape") || op->is("cast") || op->is("transpose")) copies.insert(op->results[0]);
+      if (op->is(ops::to_device) && op->attrs.has(attr::bound)) limit(op->attrs[attr::bound]);
+      if (op->is(ops::reshape, ops::cast, ops::transpose)) copies.insert(op->results[0]);
     }
   }
   return bound;

@@ -71,7 +71,7 @@ void through_broadcasting(Recipe& recipe) {
 }
 
 void through_concat(Recipe& recipe) {
-  const int64_t axis = recipe.call.attrs.integer("axis");
+  const int64_t axis = recipe.call.attrs[attr::axis];
   int64_t start = recipe.box.start[axis];
   for (auto& [operand, box] : recipe.operands) {
     const int64_t size = box.size[axis];
@@ -84,8 +84,8 @@ void through_concat(Recipe& recipe) {
 
 void through_pad(Recipe& recipe) {
   Attributes& attrs = recipe.call.attrs;
-  const int64_t axis = attrs.integer("axis");
-  const int64_t start = recipe.box.start[axis] - attrs.integer("before");
+  const int64_t axis = attrs[attr::axis];
+  const int64_t start = recipe.box.start[axis] - attrs[attr::before];
   const int64_t wanted = recipe.box.size[axis];
   Box& box = recipe.operands[0].second;
   const int64_t size = box.size[axis];
@@ -93,24 +93,24 @@ void through_pad(Recipe& recipe) {
   box.start[axis] = std::clamp<int64_t>(start, 0, size);
   box.size[axis] = std::clamp<int64_t>(start + wanted, 0, size) - box.start[axis];
   const int64_t before = std::clamp<int64_t>(-start, 0, wanted);
-  attrs.set({"before", before}).set({"after", wanted - before - box.size[axis]});
+  attrs.set({attr::before, before}).set({attr::after, wanted - before - box.size[axis]});
 }
 
 void through_slice(Recipe& recipe) {
   Attributes& attrs = recipe.call.attrs;
-  const int64_t axis = attrs.integer("axis");
-  const int64_t step = attrs.integer("step", 1);
-  const int64_t first = attrs.integer("start") + recipe.box.start[axis] * step;
+  const int64_t axis = attrs[attr::axis];
+  const int64_t step = attrs[attr::step];
+  const int64_t first = attrs[attr::start] + recipe.box.start[axis] * step;
   const int64_t last = first + (recipe.box.size[axis] - 1) * step;
   Box& box = recipe.operands[0].second = recipe.box;
   box.start[axis] = std::min(first, last);
   box.size[axis] = std::abs(last - first) + 1;
-  attrs.set({"start", first - box.start[axis]}).set({"size", recipe.box.size[axis]});
+  attrs.set({attr::start, first - box.start[axis]}).set({attr::size, recipe.box.size[axis]});
 }
 
 /// The indices narrow with the result; the data on all axes but the one that they index.
 void through_gather(Recipe& recipe) {
-  const auto axis = static_cast<size_t>(recipe.call.attrs.integer("axis"));
+  const auto axis = static_cast<size_t>(recipe.call.attrs[attr::axis]);
   Box &data = recipe.operands[0].second, &indices = recipe.operands[1].second;
   for (size_t i = 0, end = axis + indices.size.size(); i < recipe.box.size.size(); ++i) {
     Box& box = i >= axis && i < end ? indices : data;
@@ -160,25 +160,25 @@ Recipe recipe_for(const WeightNode& node, const Box& wanted) {
   const int64_t group = is_block_float(node.type.dtype) ? kBlockFloatGroup : 1;
   if (!shape.empty()) widen(recipe.box, shape, shape.size() - 1, group);
 
-  if (call.def->has(OpDef::kElementwise) || call.is("broadcast") || call.is("bitcast")) {
+  if (call.has(OpDef::kElementwise) || call.is(ops::broadcast, ops::bitcast)) {
     through_broadcasting(recipe);
-  } else if (call.is("transpose")) {
-    const Ints inverse = inverse_permutation(call.attrs.ints("perm"));
+  } else if (call.is(ops::transpose)) {
+    const Ints inverse = inverse_permutation(call.attrs[attr::perm]);
     recipe.operands[0].second = {permuted(recipe.box.start, inverse), permuted(recipe.box.size, inverse)};
-  } else if (call.is("reshape")) {
+  } else if (call.is(ops::reshape)) {
     through_reshape(recipe, shape, group);
-  } else if (call.is("slice")) {
+  } else if (call.is(ops::slice)) {
     through_slice(recipe);
-  } else if (call.is("concat")) {
+  } else if (call.is(ops::concat)) {
     through_concat(recipe);
-  } else if (call.is("gather")) {
+  } else if (call.is(ops::gather)) {
     through_gather(recipe);
-  } else if (call.is("pad")) {
+  } else if (call.is(ops::pad)) {
     through_pad(recipe);
   } else {
     recipe.box = whole(shape);
   }
-  if (call.is("broadcast") || call.is("reshape")) recipe.call.attrs.set({"shape", recipe.box.size});
+  if (call.is(ops::broadcast, ops::reshape)) recipe.call.attrs.set({attr::shape, recipe.box.size});
   return recipe;
 }
 

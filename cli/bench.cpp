@@ -37,12 +37,12 @@ class Profile {
     std::ranges::stable_sort(rows_, std::greater(), &Row::median);
     std::string text;
     for (const auto& [op, times, median] : rows_) {
-      const std::string_view kind = op->is("kernel") ? op->attrs.text("kind") : op->name();
+      const std::string_view kind = op->is(ops::kernel) ? op->attrs[attr::kind] : op->name();
       const std::string source = op->sources.empty() ? "" : op->sources.front();
-      text +=
-          json ? fmt::format(R"({}{{"op": {}, "source": {}, "generated": {}, "median_ms": {}}})",
-                             text.empty() ? "" : ", ", json_string(kind), json_string(source), op->is("kernel"), median)
-               : fmt::format("{:9.3f} ms {:5.1f}%  {:<14}{:?}\n", median, 100 * median / total, kind, source);
+      text += json ? fmt::format(R"({}{{"op": {}, "source": {}, "generated": {}, "median_ms": {}}})",
+                                 text.empty() ? "" : ", ", json_string(kind), json_string(source), op->is(ops::kernel),
+                                 median)
+                   : fmt::format("{:9.3f} ms {:5.1f}%  {:<14}{:?}\n", median, 100 * median / total, kind, source);
     }
     return text;
   }

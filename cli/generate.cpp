@@ -26,7 +26,7 @@ void generate(const GenerateArgs& args) {
     for (const Ints& text : texts)
       if (!text.empty()) fmt::print("{}\n", fmt::join(texts.size() > 1 ? text : Ints(), " "));
     std::fflush(stdout);
-    if (!logits.empty()) write_file(args.logits, encode_npy(evaluate({&op_def("concat"), {{"axis", 0}}}, logits)[0]));
+    if (!logits.empty()) write_file(args.logits, encode_npy(evaluate({ops::concat, {{"axis", 0}}}, logits)[0]));
   };
   try {
     in_file(args.program, [&] {

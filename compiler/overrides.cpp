@@ -145,7 +145,8 @@ bool Override::names(std::string_view node) const {
 }
 
 bool Override::matches(const OpCall& call) const {
-  return (op.empty() || call.is(op)) && std::ranges::any_of(call.sources, [&](auto& node) { return names(node); });
+  return (op.empty() || call.name() == op) &&
+         std::ranges::any_of(call.sources, [&](auto& node) { return names(node); });
 }
 
 Pins pins_for(const OpCall& call, std::span<const Override> overrides) {

@@ -157,10 +157,10 @@ Value constant_of(Builder& builder, const StoredTensor& tensor) {
   const int64_t bits = packed_bits(tensor.dtype);
   if (bits >= 8) return data;
   const Value codes = reshape(slice(unpack_bits(data, bits), 0, 0, element_count(tensor.shape)), tensor.shape);
-  if (tensor.dtype == DType::F4E2M1) return emit("bitcast", {codes}, {{"dtype", tensor.dtype}});
+  if (tensor.dtype == DType::F4E2M1) return emit(ops::bitcast, {codes}, {{attr::dtype, tensor.dtype}});
   if (!is_signed(tensor.dtype)) return cast(codes, tensor.dtype);
   const Value sign = scalar_like(codes, 1 << (bits - 1));
-  return cast(cast(emit("bit_xor", {codes, sign}), DType::I8) - (1 << (bits - 1)), tensor.dtype);
+  return cast(cast(emit(ops::bit_xor, {codes, sign}), DType::I8) - (1 << (bits - 1)), tensor.dtype);
 }
 
 }  // namespace tessel::frontend

@@ -68,10 +68,10 @@ Num splat(Num scalar, int64_t lanes) {
   if (lanes == 1 || scalar.lanes() > 1) return scalar;
   const Num one = LLVMBuildInsertElement(builder(), LLVMGetPoison(LLVMVectorType(scalar.element_type(), lanes)),
                                          scalar.value, Num(int64_t{0}).value, "");
-  return shuffle(one, one, Ints(lanes));
+  return shuffle_lanes(one, one, Ints(lanes));
 }
 
-Num shuffle(Num a, Num b, const Ints& lanes) {
+Num shuffle_lanes(Num a, Num b, const Ints& lanes) {
   std::vector<LLVMValueRef> mask;
   for (const int64_t lane : lanes) mask.push_back(LLVMConstInt(integer_type(32), lane, false));
   return LLVMBuildShuffleVector(builder(), a.value, b.value, LLVMConstVector(mask.data(), mask.size()), "");

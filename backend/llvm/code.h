@@ -50,7 +50,7 @@ using Nums = std::vector<Num>;
 Num constant(LLVMTypeRef type, double number);
 Num splat(Num scalar, int64_t lanes);
 /// Lanes are numbered through `a`, then `b`.
-Num shuffle(Num a, Num b, const Ints& lanes);
+Num shuffle_lanes(Num a, Num b, const Ints& lanes);
 /// The cast `opcode` of each lane.
 Num convert(LLVMOpcode opcode, Num x, LLVMTypeRef element);
 /// `overload` is the value whose type picks the variant; by default the first operand.

@@ -3,13 +3,14 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/cpu/tile_ops.h"
 #include "runtime/core/error.h"
 #include "runtime/kernels/formula.h"
 
 namespace tessel::codegen {
 namespace {
 
-using enum Formula::Trait;
+using enum formula_table::Trait;
 
 /// `max` and `min` pass on a NaN from either side.
 Num or_nan(Num condition, Num y) { return y.value && y.is_float() ? condition | (y != y) : condition; }
@@ -107,11 +108,11 @@ Num cast(Num x, DType to) {
 
 Num apply_elementwise(const OpCall& op, Nums operands, DType result) {
   Num value = operands[0];
-  if (op.is("exp2")) {
+  if (op.is(ops::exp2)) {
     value = exp2(value);
-  } else if (!op.is("cast")) {
-    const Generate generate = kGenerators[&formula(op.name()) - all_formulas().data()];
-    require(generate != nullptr && !op.attrs.has("scalar"), "{} cannot be part of a kernel", op.name());
+  } else if (!op.is(ops::cast)) {
+    const Generate generate = kGenerators[&formula(op.def) - all_formulas().data()];
+    require(generate != nullptr && !op.attrs.has(attr::scalar), "{} cannot be part of a kernel", op.name());
 
     operands.resize(3);
     value = generate(operands[0], operands[1], operands[2]);

@@ -10,6 +10,7 @@
 #include "backend/llvm/fusion.h"
 #include "backend/llvm/nests.h"
 #include "compiler/cpu/access.h"
+#include "compiler/cpu/tile_ops.h"
 #include "runtime/core/error.h"
 
 namespace tessel::codegen {
@@ -46,16 +47,16 @@ class Generator {
 
   void emit(const Op& op) {
     if (fusion_.is_fused(op)) return;
-    if (op.is("for")) return emit_loop(op);
-    if (op.is("store")) return emit_nest(op, addressed(op, op.operand(2).shape()));
+    if (op.is(ops::for_)) return emit_loop(op);
+    if (op.is(ops::store)) return emit_nest(op, addressed(op, op.operand(2).shape()));
     require(op.results().size() == 1, "this op must be decomposed before code is generated");
     const Value result = op.result();
     if (op.weight || is_view(op)) {
       tiles_[result] = op.weight ? constant_tile(result) : view(op);
       if (result.rank() == 0 && !scalars_.contains(result)) scalars_[result] = tiles_[result].read({});
-    } else if (op.is("check_index")) {
+    } else if (op.is(ops::check_index)) {
       const Num index = scalars_.at(op.operand(0));
-      const int64_t size = op.attrs.integer("size");
+      const int64_t size = op.attrs[attr::size];
       leave_unless((index >= -size) & (index < size), [&] { store(scratch_, index); });
       scalars_[result] = select(index < 0, index + size, index);
     } else if (result.rank() == 0) {
@@ -87,12 +88,12 @@ class Generator {
   Tile addressed(const Op& op, const Shape& shape) const {
     const Tile& tensor = tiles_.at(op.operand(0));
     return {advance(tensor.pointer, scalars_.at(op.operand(1)) * element_bytes(tensor.dtype)), tensor.dtype, shape,
-            op.attrs.ints("strides")};
+            op.attrs[attr::strides]};
   }
 
   Tile view(const Op& op) {
     const Value x = op.operand(0);
-    if (op.is("load")) return addressed(op, op.result().shape());
+    if (op.is(ops::load)) return addressed(op, op.result().shape());
     Tile source = x.rank() > 0 ? tiles_.at(x) : copy(x);
     std::optional<cpu::Access> moved = cpu::Access{x, source.shape, source.strides}.through(op);
     if (!moved) {
@@ -156,7 +157,7 @@ class Generator {
 
   void emit_nest(const Op& root, const Tile& target) {
     require(target.stride(1) == 1 || target.shape.back() == 1, "the last axis of a stored tile must be dense");
-    if (root.is("reduce_sum") || root.is("reduce_max")) return emit_reduction(root, target);
+    if (root.is(ops::reduce_sum, ops::reduce_max)) return emit_reduction(root, target);
     const Op* dot = fusion_.dot_of(root);
     const auto finish = [&](const Lanes& lanes, Num sums) {
       Known known;
@@ -171,17 +172,17 @@ class Generator {
     }
     const Elements source = [&](const Lanes& lanes) { return finish(lanes, {}); };
     if (runs_down_columns(root))
-      fill_transposed(target, source, prefetch(root.is("pack") ? root.operand(1) : Value()), set_);
+      fill_transposed(target, source, prefetch(root.is(ops::pack) ? root.operand(1) : Value()), set_);
     else
       fill(target, source, set_);
   }
 
   void emit_reduction(const Op& op, const Tile& target) {
-    const Ints& axes = op.attrs.ints("axes");
+    const Ints& axes = op.attrs[attr::axes];
     require(axes.size() == 1, "a kernel reduces one axis at a time");
     const Value x = op.operand(0);
-    const Reduction largest = op.attrs.flag("skip_nan") ? Reduction::MaxOfNumbers : Reduction::Max;
-    reduce(target, elements(x), op.is("reduce_sum") ? Reduction::Sum : largest, axes[0], x.dim(axes[0]), set_);
+    const Reduction largest = op.attrs[attr::skip_nan] ? Reduction::MaxOfNumbers : Reduction::Max;
+    reduce(target, elements(x), op.is(ops::reduce_sum) ? Reduction::Sum : largest, axes[0], x.dim(axes[0]), set_);
   }
 
   bool runs_down_columns(const Op& root) const {
@@ -212,8 +213,8 @@ class Generator {
   }
 
   Num compute(const Op& op, const Lanes& lanes, Known& known) {
-    if (op.is("store") || op.is("pack")) return element(op.operand(op.is("store") ? 2 : 0), lanes, known);
-    require(op.def->has(OpDef::kElementwise), "this op cannot be part of a kernel");
+    if (op.is(ops::store, ops::pack)) return element(op.operand(op.is(ops::store) ? 2 : 0), lanes, known);
+    require(op.has(OpDef::kElementwise), "this op cannot be part of a kernel");
     Nums operands;
     for (Value operand : op.operands()) operands.push_back(element(operand, lanes, known));
     return apply_elementwise(op, std::move(operands), op.result().dtype());

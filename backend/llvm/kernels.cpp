@@ -86,7 +86,7 @@ std::vector<std::vector<const Op*>> equal_kernels(const Module& module) {
   std::map<std::string, size_t> numbers;
   for (const Function& function : module.entries)
     for (const Op* op : function.all_ops()) {
-      if (!op->is("kernel")) continue;
+      if (!op->is(ops::kernel)) continue;
       const auto [entry, is_new] = numbers.try_emplace(print_block(*op->body), groups.size());
       if (is_new) groups.emplace_back();
       groups[entry->second].push_back(op);

@@ -28,7 +28,7 @@ Nums transpose_groups(const Nums& x) {
     Ints mask;
     for (int64_t group = 0; group < lanes; group += kGroup)
       for (const int64_t lane : pattern) mask.push_back(group + lane % kGroup + lane / kGroup * lanes);
-    return shuffle(a, b, mask);
+    return shuffle_lanes(a, b, mask);
   };
   const Num a = mix(x[0], x[1], {0, 4, 1, 5}), b = mix(x[0], x[1], {2, 6, 3, 7});
   const Num c = mix(x[2], x[3], {0, 4, 1, 5}), d = mix(x[2], x[3], {2, 6, 3, 7});
@@ -40,7 +40,7 @@ Num gather_groups(const Elements& source, Index first, int64_t lanes) {
   if (lanes == kGroup) return source({first, kGroup, true});
   const Num front = gather_groups(source, first, lanes / 2);
   first.back().constant += lanes / 2;
-  return shuffle(front, gather_groups(source, first, lanes / 2), int_range(0, lanes));
+  return shuffle_lanes(front, gather_groups(source, first, lanes / 2), int_range(0, lanes));
 }
 
 /// LLVM keeps a long vector in whole registers only if its length is a power of two.
@@ -61,7 +61,7 @@ Num combine_lanes(Reduction reduction, Num x) {
   const int64_t lanes = x.lanes(), half = lanes / 2;
   if (lanes == 1) return x;
   const auto part = [&](int64_t first, int64_t count) -> Num {
-    if (count > 1) return shuffle(x, x, int_range(first, first + count));
+    if (count > 1) return shuffle_lanes(x, x, int_range(first, first + count));
     return LLVMBuildExtractElement(builder(), x.value, Num(first).value, "");
   };
   const Num pairs = combine_lanes(reduction, combine(reduction, part(0, half), part(half, half)));

@@ -91,14 +91,14 @@ class EntryWriter {
     write_comment(op);
     if (op.body)
       write_loop(op);
-    else if (op.is("load_state"))
-      assign(op.results, fmt::format("card.state[{}]", string_literal(op.attrs.text("name"))));
-    else if (op.is("store_state"))
-      write(fmt::format("card.state[{}] = {}", string_literal(op.attrs.text("name")), name(op.operands[0])));
+    else if (op.is(ops::load_state))
+      assign(op.results, fmt::format("card.state[{}]", string_literal(op.attrs[attr::name])));
+    else if (op.is(ops::store_state))
+      write(fmt::format("card.state[{}] = {}", string_literal(op.attrs[attr::name]), name(op.operands[0])));
     else
       assign(op.results, with_context([&] { return describe(op); }, [&] { return call(op); }));
     own_.insert(op.results.begin(), op.results.end());
-    if (op.attrs.flag("view")) viewing_.insert(op.results.begin(), op.results.end());
+    if (op.attrs[attr::view]) viewing_.insert(op.results.begin(), op.results.end());
     write_frees(op);
   }
 

@@ -29,8 +29,8 @@ std::vector<ValueId> known_to(const Phase& phase, const Ids& wanted) {
 }  // namespace
 
 Phases split_into_phases(const Entry& entry) {
-  const auto movable = [&](const Instruction& op, std::string_view transfer) {
-    return !op.body && !op.def->has(OpDef::kStateful) && (op.is(transfer) || !runs_on_device(op, entry));
+  const auto movable = [&](const Instruction& op, OpType transfer) {
+    return !op.body && !op.has(OpDef::kStateful) && (op.is(transfer) || !runs_on_device(op, entry));
   };
   const auto is_constant = [&](ValueId id) { return id == kAbsent || entry.values[id].weight; };
   Phases phases;
@@ -40,15 +40,16 @@ Phases split_into_phases(const Entry& entry) {
   Ids early(entry.code.inputs.begin(), entry.code.inputs.end());
   for (const Instruction& op : entry.code.instructions) {
     const auto is_early = [&](ValueId id) { return is_constant(id) || early.contains(id); };
-    const bool first = movable(op, "to_device") && std::ranges::all_of(op.operands, is_early);
+    const bool first = movable(op, ops::to_device) && std::ranges::all_of(op.operands, is_early);
     (first ? upload.instructions : rest).push_back(&op);
     if (first) early.insert(op.results.begin(), op.results.end());
   }
   // Other device ops than moves may write in place, so no transfer back is put off beyond one.
-  const auto last = std::ranges::find_if(
-      rest | std::views::reverse, [&](const Instruction* op) { return !movable(*op, "to_host") && !op->is("move"); });
+  const auto last = std::ranges::find_if(rest | std::views::reverse, [&](const Instruction* op) {
+    return !movable(*op, ops::to_host) && !op->is(ops::move);
+  });
   for (auto op = rest.begin(); op != rest.end(); ++op)
-    (op < last.base() || (*op)->is("move") ? compute : download).instructions.push_back(*op);
+    (op < last.base() || (*op)->is(ops::move) ? compute : download).instructions.push_back(*op);
 
   download.outputs = entry.code.outputs;
   Ids wanted = reads_of(download);

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "backend/report/report.h"
-#include "compiler/device/legality.h"
+#include "compiler/tenstorrent/ops/legality.h"
 #include "runtime/core/error.h"
 #include "runtime/ops/describe.h"
 #include "runtime/program/padding_replay.h"

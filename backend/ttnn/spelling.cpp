@@ -51,7 +51,7 @@ std::string expand(std::string_view pattern, const PythonCall& call, std::span<c
 std::string pad_widths(const PythonCall& call) {
   const Attributes& attrs = call.op.attrs;
   std::vector<std::pair<int64_t, int64_t>> widths(call.in().rank());
-  widths[attrs.integer("axis")] = {attrs.integer("before"), attrs.integer("after")};
+  widths[attrs[attr::axis]] = {attrs[attr::before], attrs[attr::after]};
   return fmt::format("{}", widths);
 }
 

@@ -6,9 +6,10 @@
 
 #include "backend/ttnn/python_text.h"
 #include "backend/ttnn/spelling.h"
-#include "compiler/device/attention_widths.h"
-#include "compiler/device/staging.h"
+#include "compiler/tenstorrent/ops/attention_widths.h"
+#include "compiler/tenstorrent/ops/staging.h"
 #include "runtime/core/error.h"
+#include "runtime/kernels/formula.h"
 
 namespace tessel {
 namespace {
@@ -108,7 +109,7 @@ std::string spell_row(std::span<const Spelling> table, std::string_view name, Ca
   return spell(pattern, call);
 }
 
-std::string activation(Call call) { return spell_row(kActivations, call.op.attrs.text("activation", ""), call); }
+std::string activation(Call call) { return spell_row(kActivations, format_as(call.op.attrs[attr::activation]), call); }
 
 std::string config_fields(Call call) {
   std::vector<std::string> arguments;
@@ -134,14 +135,13 @@ std::string compute_config(Call call) {
 
 /// `others`, but for the op's axis.
 std::string on_axis(Call call, Ints others, int64_t value) {
-  others[call.op.attrs.integer("axis")] = value;
+  others[call.op.attrs[attr::axis]] = value;
   return literal(others);
 }
 
 std::string slice_ends(Call call) {
   const Attributes& attrs = call.op.attrs;
-  return on_axis(call, call.in().shape,
-                 attrs.integer("start") + (attrs.integer("size") - 1) * attrs.integer("step", 1) + 1);
+  return on_axis(call, call.in().shape, attrs[attr::start] + (attrs[attr::size] - 1) * attrs[attr::step] + 1);
 }
 
 std::string repeats(Call call) {
@@ -154,18 +154,18 @@ std::string repeats(Call call) {
 /// A causal window counts the query's own key, and another is twice its reach.
 std::string window(Call call) {
   const Attributes& attrs = call.op.attrs;
-  if (!attrs.has("band_low")) return "None";
-  const int64_t high = attrs.integer("band_high");
-  return literal(high == 0 ? 1 - attrs.integer("band_low") : 2 * high);
+  if (!attrs.has(attr::band_low)) return "None";
+  const int64_t high = attrs[attr::band_high];
+  return literal(high == 0 ? 1 - attrs[attr::band_low] : 2 * high);
 }
 
 std::string padding(Call call) {
-  const Ints &before = call.op.attrs.ints("pads_before"), &after = call.op.attrs.ints("pads_after");
+  const Ints &before = call.op.attrs[attr::pads_before], &after = call.op.attrs[attr::pads_after];
   return literal(Ints{before[0], after[0], before[1], after[1]});
 }
 
 std::string convolution(Call call) {
-  const Ints& image = call.op.attrs.ints("image");
+  const Ints& image = call.op.attrs[attr::image];
   return fmt::format("batch_size={}, input_height={}, input_width={}, in_channels={}, out_channels={}, kernel_size={}",
                      image[0], image[1], image[2], call.in().dim(3), call.in(1).dim(0),
                      literal(Ints{call.in(1).dim(2), call.in(1).dim(3)}));
@@ -175,22 +175,22 @@ std::string conv_config(Call call) {
   const Attributes& attrs = call.op.attrs;
   const Layout& shards = call.in().layout;
   return fmt::format("conv_config(weights_dtype={}{}{}{})",
-                     ttnn_dtype(attrs.has("weights_dtype") ? attrs.dtype("weights_dtype") : DType::BF16),
+                     ttnn_dtype(attrs.has(attr::weights_dtype) ? attrs[attr::weights_dtype] : DType::BF16),
                      spell(", activation={activation}", call),
                      shards.sharded() ? fmt::format(", shard_layout=SHARDINGS[\"{}\"]", shards.sharding) : "",
                      call.op.config ? ", " + config_fields(call) : "");
 }
 
 std::string pool(Call call) {
-  const Ints& image = call.op.attrs.ints("image");
+  const Ints& image = call.op.attrs[attr::image];
   return fmt::format("batch_size={}, input_h={}, input_w={}, channels={}, {}", image[0], image[1], image[2],
                      call.in().dim(3), spell("kernel_size={kernel}, stride={strides}, padding={padding}", call));
 }
 
 // clang-format off
 constexpr Field kFields[] = {
-    {"function",           [](Call call) { return std::string(call.op.def->ttnn); }},
-    {"second",             [](Call call) { return spell(call.op.attrs.has("scalar") ? "{scalar}" : "{1}", call); }},
+    {"function",           [](Call call) { return std::string(formula(call.op.def).ttnn); }},
+    {"second",             [](Call call) { return spell(call.op.attrs.has(attr::scalar) ? "{scalar}" : "{1}", call); }},
     {"site",               [](Call call) { return call.site.empty() ? "None" : call.site; }},
     {"dtype",              [](Call call) { return ttnn_dtype(call.out().dtype); }},
     {"numpy_dtype",        [](Call call) { return numpy_dtype(call.out().dtype); }},
@@ -203,16 +203,16 @@ constexpr Field kFields[] = {
     {"configs",            [](Call call) { return spell("{memory}, program_config={config}, compute_kernel_config={compute}", call); }},
     {"fields",             config_fields},
     {"activation",         activation},
-    {"activations",        [](Call call) { return call.op.attrs.has("activation") ? "[" + activation(call) + "]" : "None"; }},
+    {"activations",        [](Call call) { return call.op.attrs.has(attr::activation) ? "[" + activation(call) + "]" : "None"; }},
     {"unfused_activation", [](Call call) { return call.op.config ? "None" : activation(call); }},
-    {"fast",               [](Call call) { return std::string(call.op.attrs.flag("ties_to_even") ? "False" : "None"); }},
+    {"fast",               [](Call call) { return std::string(call.op.attrs[attr::ties_to_even] ? "False" : "None"); }},
     {"rounding",           [](Call call) { return is_float(call.in().dtype) ? "None" : string_literal("trunc"); }},
-    {"starts",             [](Call call) { return on_axis(call, Ints(call.in().rank(), 0), call.op.attrs.integer("start")); }},
-    {"steps",              [](Call call) { return on_axis(call, Ints(call.in().rank(), 1), call.op.attrs.integer("step", 1)); }},
+    {"starts",             [](Call call) { return on_axis(call, Ints(call.in().rank(), 0), call.op.attrs[attr::start]); }},
+    {"steps",              [](Call call) { return on_axis(call, Ints(call.in().rank(), 1), call.op.attrs[attr::step]); }},
     {"ends",               slice_ends},
     {"repeats",            repeats},
     {"widths",             pad_widths},
-    {"causal",             [](Call call) { return truth(call.op.attrs.integer("band_high", 1) == 0); }},
+    {"causal",             [](Call call) { return truth(call.op.attrs.get(attr::band_high, 1) == 0); }},
     {"window",             window},
     {"padding",            padding},
     {"convolution",        convolution},
@@ -243,19 +243,19 @@ std::string ttnn_call(const PythonCall& call, const Device& device) {
   if (const DeviceCall whole{device, call.op, call.operands, call.results, call.op.config}; is_staged(whole))
     if (const std::optional<Staging> staging = stage(whole)) return staged_call(call, whole, *staging);
   // TTNN's own chunks, but not the coarse exponential that comes with them.
-  if ((call.op.is("sdpa") || call.op.is("sdpa_decode")) && !call.op.config) {
-    const int64_t k_chunk = call.op.is("sdpa") ? kTile : default_decode_chunk(call.operands[1]->dim(2));
+  if ((call.op.is(ops::sdpa, ops::sdpa_decode)) && !call.op.config) {
+    const int64_t k_chunk = call.op.is(ops::sdpa) ? kTile : default_decode_chunk(call.operands[1]->dim(2));
     OpCall op = call.op;
     op.config = {
         "Sdpa",
         {{"grid_x", device.grid.x}, {"grid_y", device.grid.y}, {"q_chunk_size", kTile}, {"k_chunk_size", k_chunk}}};
     return ttnn_call({op, call.operands, call.results, call.names, call.site}, device);
   }
-  const OpDef& def = *call.op.def;
-  if (!def.ttnn.empty() && find_pattern(kCalls, def.name).empty())
-    return spell(def.max_operands == 1 ? kUnary : kBinary, call);
-  const bool has_position = call.op.is("sdpa") && call.operands.size() > 7 && call.operands[7];
-  return spell_row(kCalls, has_position ? "sdpa in a cache" : def.name, call);
+  const OpType def = call.op.def;
+  if (def->has(OpDef::kElementwise) && find_pattern(kCalls, def->name).empty())
+    return spell(def->max_operands == 1 ? kUnary : kBinary, call);
+  const bool has_position = call.op.is(ops::sdpa) && call.operands.size() > 7 && call.operands[7];
+  return spell_row(kCalls, has_position ? "sdpa in a cache" : def->name, call);
 }
 
 }  // namespace tessel

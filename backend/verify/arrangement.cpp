@@ -69,8 +69,7 @@ Tensor arranged_like(const Tensor& actual, const Tensor& expected) {
     return total;
   };
   const Arrangement best = std::ranges::min(arrangements(actual, expected), {}, total_mismatch);
-  return evaluate({&op_def("transpose"), {{"perm", best.order}}}, {{actual.view(best.shape)}})[0].view(
-      expected.shape());
+  return evaluate({ops::transpose, {{attr::perm, best.order}}}, {{actual.view(best.shape)}})[0].view(expected.shape());
 }
 
 }  // namespace tessel

@@ -59,10 +59,10 @@ auto replay_of(Feeds feeds, const SharedProgram& reference, const CheckOptions& 
 
 /// A copy of the rows that have a prompt.
 Tensor first_rows(const Tensor& logits, int64_t rows) {
-  return evaluate({&op_def("slice"), {{"axis", 0}, {"start", 0}, {"size", rows}}}, {{logits}})[0];
+  return evaluate({ops::slice, {{attr::axis, 0}, {attr::start, 0}, {attr::size, rows}}}, {{logits}})[0];
 }
 
-Tensor joined(const Tensors& steps) { return evaluate({&op_def("concat"), {{"axis", 0}}}, steps)[0]; }
+Tensor joined(const Tensors& steps) { return evaluate({ops::concat, {{attr::axis, 0}}}, steps)[0]; }
 
 }  // namespace
 

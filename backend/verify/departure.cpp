@@ -42,10 +42,10 @@ std::unordered_set<ValueId> values_between_nodes(const Entry& entry, const Maker
 std::unordered_map<ValueId, double> scales_of_queries(const Entry& entry, const Makers& makers) {
   std::unordered_map<ValueId, double> scales;
   for (const Instruction& op : entry.code.instructions) {
-    if (!op.is("sdpa")) continue;
+    if (!op.is(ops::sdpa)) continue;
     for (ValueId id = op.operands[0]; makers.contains(id); id = makers.at(id)->operands[0]) {
-      scales[id] = op.attrs.real("scale", 1);
-      if (makers.at(id)->is("linear") || makers.at(id)->operands.empty()) break;
+      scales[id] = op.attrs.get(attr::scale, 1);
+      if (makers.at(id)->is(ops::linear) || makers.at(id)->operands.empty()) break;
     }
   }
   return scales;
@@ -91,7 +91,7 @@ Expectation record(const SharedProgram& reference, const Symptom& symptom) {
 /// An attention is known by its softmax, and any other op by the node that it starts with.
 std::vector<std::string> nodes_of(const Instruction& op) {
   std::vector<std::string> nodes = op.sources;
-  std::ranges::stable_partition(nodes, [&](const std::string& node) { return node == op.attrs.text("source", ""); });
+  std::ranges::stable_partition(nodes, [&](const std::string& node) { return node == op.attrs.get(attr::source, ""); });
   return nodes;
 }
 

@@ -24,7 +24,7 @@ double tolerance_of(Fidelity fidelity) {
 
 double tolerance_of(const Instruction& op, const Entry& entry) {
   double tolerance = op.compute ? tolerance_of(op.compute->fidelity) : 0;
-  if (op.attrs.has("weights_dtype")) tolerance = std::max(tolerance, tolerance_of(op.attrs.dtype("weights_dtype")));
+  if (op.attrs.has(attr::weights_dtype)) tolerance = std::max(tolerance, tolerance_of(op.attrs[attr::weights_dtype]));
   for (ValueId id : values_read(op)) tolerance = std::max(tolerance, tolerance_of(entry.values[id].type.dtype));
   if (op.body)
     for (const Instruction& inner : op.body->instructions) tolerance = std::max(tolerance, tolerance_of(inner, entry));

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/one_of.h"
-
 namespace tessel {
 namespace {
 
@@ -33,7 +31,7 @@ WholeNumbers::WholeNumbers(const Program& program, const Entry& entry, const Nam
 
 void WholeNumbers::observe(const Instruction& op, ValueId id, const Tensor& tensor) {
   const auto is_constant = [&](ValueId x) { return x == kAbsent || constants_.contains(x); };
-  if (!op.body && !op.def->has(OpDef::kStateful) && std::ranges::all_of(op.operands, is_constant))
+  if (!op.body && !op.has(OpDef::kStateful) && std::ranges::all_of(op.operands, is_constant))
     constants_.insert(id);
   else if (is_float(tensor.dtype()))
     marks_[id] = marks_of_result(op, tensor.shape());
@@ -48,19 +46,19 @@ void WholeNumbers::remember(ValueId id, const Tensor& tensor) {
 }
 
 Tensor WholeNumbers::marks_of_result(const Instruction& op, const Shape& shape) const {
-  if (is_one_of(op.name(), {"floor", "ceil", "round"}) ||
-      (op.is("cast") && !is_float(entry_.values[op.operands[0]].type.dtype)))
+  if (op.is(ops::floor, ops::ceil, ops::round) ||
+      (op.is(ops::cast) && !is_float(entry_.values[op.operands[0]].type.dtype)))
     return filled(shape, kWhole);
   if (std::ranges::none_of(op.operands, [&](ValueId x) { return static_cast<bool>(marks(x)); })) return {};
-  if (is_one_of(op.name(), {"cast", "neg", "abs", "relu"})) return marks(op.operands[0]);
-  if (is_one_of(op.name(), {"add", "sub", "mul", "maximum", "minimum", "mod", "fmod"}) && op.operands.size() == 2) {
+  if (op.is(ops::cast, ops::neg, ops::abs, ops::relu)) return marks(op.operands[0]);
+  if (op.is(ops::add, ops::sub, ops::mul, ops::maximum, ops::minimum, ops::mod, ops::fmod) && op.operands.size() == 2) {
     const auto is_real = [&](ValueId x) { return !marks(x) && !values_.contains(x); };
     if (std::ranges::any_of(op.operands, is_real)) return {};
-    return evaluate({&op_def("add")}, {{marks_of_operand(op.operands[0]), marks_of_operand(op.operands[1])}})[0];
+    return evaluate({ops::add}, {{marks_of_operand(op.operands[0]), marks_of_operand(op.operands[1])}})[0];
   }
-  const bool moves = is_one_of(op.name(), {"reshape", "broadcast", "transpose", "slice", "concat", "pad", "where"}) ||
-                     op.name().starts_with("gather") ||
-                     (op.name().starts_with("scatter") && !op.attrs.has("reduction"));
+  const bool moves =
+      op.is(ops::reshape, ops::broadcast, ops::transpose, ops::slice, ops::concat, ops::pad, ops::where) ||
+      (op.has(OpDef::kIndexed) && !op.attrs.has(attr::reduction));
   return moves ? moved_marks(op) : Tensor();
 }
 
@@ -71,8 +69,8 @@ Tensor WholeNumbers::moved_marks(const Instruction& op) const {
     if (steers && !values_.contains(id)) return {};  // a loop's counter, say
     operands.push_back(steers ? values_.at(id) : marks_of_operand(id));
   }
-  OpCall call{op.def, Attributes(op.attrs).erase("dtype")};
-  if (op.is("pad")) call.attrs.set({"value", kReal});
+  OpCall call{op.def, op.attrs.without(attr::dtype)};
+  if (op.is(ops::pad)) call.attrs.set({attr::value, kReal});
   return evaluate(call, operands)[0];
 }
 

@@ -8,7 +8,7 @@
 
 namespace tessel::cpu {
 
-bool is_view(const Op& op) { return (is_movement(&op) || op.is("slice")) && !op.attrs.has("dtype"); }
+bool is_view(const Op& op) { return (is_movement(&op) || op.is(ops::slice)) && !op.attrs.has(attr::dtype); }
 
 Access Access::of(Value value) {
   std::vector<const Op*> views;
@@ -21,12 +21,12 @@ Access Access::of(Value value) {
 
 std::optional<Access> Access::through(const Op& view) const {
   const Shape& to = view.result().shape();
-  if (view.is("reshape")) return reshaped(to);
-  if (view.is("broadcast")) return broadcast(to);
-  if (view.is("transpose")) return Access{source, to, permuted(strides, view.attrs.ints("perm")), offset};
-  const int64_t axis = view.attrs.integer("axis");
-  Access part{source, to, strides, offset + view.attrs.integer("start") * strides[axis]};
-  part.strides[axis] *= to[axis] > 1 ? view.attrs.integer("step", 1) : 1;
+  if (view.is(ops::reshape)) return reshaped(to);
+  if (view.is(ops::broadcast)) return broadcast(to);
+  if (view.is(ops::transpose)) return Access{source, to, permuted(strides, view.attrs[attr::perm]), offset};
+  const int64_t axis = view.attrs[attr::axis];
+  Access part{source, to, strides, offset + view.attrs[attr::start] * strides[axis]};
+  part.strides[axis] *= to[axis] > 1 ? view.attrs[attr::step] : 1;
   return part;
 }
 

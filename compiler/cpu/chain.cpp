@@ -13,18 +13,18 @@ constexpr size_t kMaxOps = 200, kMaxOpsAfterProduct = 16;
 
 /// Integer arithmetic stays with the runtime, which reports a division by zero.
 bool is_kernel_formula(const Op& op) {
-  if (!op.def->has(OpDef::kElementwise) || !op.def->run || op.attrs.has("scalar")) return false;
-  if (op.is("cast")) return !is_integer(op.result().dtype());
-  const Formula& row = formula(op.name());
-  if (row.has(Formula::kLibrary) || op.attrs.has("dtype")) return false;
+  if (!op.has(OpDef::kElementwise) || !semantics(op.def).run || op.attrs.has(attr::scalar)) return false;
+  if (op.is(ops::cast)) return !is_integer(op.result().dtype());
+  const Formula& row = formula(op.def);
+  if (row.has(formula_table::kLibrary) || op.attrs.has(attr::dtype)) return false;
   const DType operand = op.operands().back().dtype();
-  return is_float(operand) || row.has(Formula::kTruths) || op.is("where") ||
-         (row.has(Formula::kPredicate) && operand != DType::Bool);
+  return is_float(operand) || row.has(formula_table::kTruths) || op.is(ops::where) ||
+         (row.has(formula_table::kPredicate) && operand != DType::Bool);
 }
 
 bool is_row_reduction(const Op& op) {
-  return (op.is("reduce_sum") || op.is("reduce_mean") || op.is("reduce_max")) && is_float(op.operand(0).dtype()) &&
-         !op.attrs.has("dtype") && op.attrs.ints("axes") == Ints{op.result().rank() - 1};
+  return (op.is(ops::reduce_sum, ops::reduce_mean, ops::reduce_max)) && is_float(op.operand(0).dtype()) &&
+         !op.attrs.has(attr::dtype) && op.attrs[attr::axes] == Ints{op.result().rank() - 1};
 }
 
 bool can_be_chained(const Op& op) {
@@ -43,16 +43,16 @@ Value reduce_rows(const Op& op, Value tile, int64_t width) {
   // An operand that only repeats along the row was loaded as one element.
   Shape shape = padded_to_rank(wide.shape(), std::max<int64_t>(wide.rank(), 1));
   shape.back() = width;
-  const Value total = reduce(op.is("reduce_max") ? "max" : "sum", broadcast(wide, shape), {-1});
-  return cast(op.is("reduce_mean") ? total / static_cast<double>(width) : total, op.result().dtype());
+  const Value total = reduce(op.is(ops::reduce_max) ? ops::reduce_max : ops::reduce_sum, broadcast(wide, shape), {-1});
+  return cast(op.is(ops::reduce_mean) ? total / static_cast<double>(width) : total, op.result().dtype());
 }
 
 }  // namespace
 
 bool is_kernel_product(const Op& op) {
-  const bool plain_conv = op.is("conv") && op.attrs.flag("channels_last") && op.attrs.integer("groups", 1) == 1 &&
+  const bool plain_conv = op.is(ops::conv) && op.attrs[attr::channels_last] && op.attrs[attr::groups] == 1 &&
                           op.operand(1).weight() && op.result().rank() <= 5;
-  return (op.is("matmul") || op.is("linear") || plain_conv) && is_kernel_float(op.operand(0).type()) &&
+  return (op.is(ops::matmul, ops::linear) || plain_conv) && is_kernel_float(op.operand(0).type()) &&
          is_kernel_float(op.operand(1).type()) && is_kernel_float(op.result().type());
 }
 
@@ -61,7 +61,7 @@ Value Chain::apply(std::unordered_map<Value, Value> tiles) const {
     Values operands;
     for (Value operand : op->operands()) operands.push_back(tiles.at(operand));
     tiles[op->result()] =
-        is_row_reduction(*op) ? reduce_rows(*op, operands[0], space.back()) : emit(op->name(), operands, op->attrs);
+        is_row_reduction(*op) ? reduce_rows(*op, operands[0], space.back()) : emit(op->def, operands, op->attrs);
   }
   return tiles.at(result);
 }
@@ -84,7 +84,7 @@ ChainFinder::ChainFinder(const Function& function) {
   for (const Op* op : function.all_ops()) {
     order_.emplace(op, order_.size());
     const auto is_constant = [&](Value value) { return !value || constant_.contains(value.op()); };
-    if (!op->def->has(OpDef::kStateful) && std::ranges::all_of(op->operands(), is_constant)) constant_.insert(op);
+    if (!op->has(OpDef::kStateful) && std::ranges::all_of(op->operands(), is_constant)) constant_.insert(op);
   }
 }
 

@@ -14,11 +14,11 @@ bool on_kernel_floats(const Op& op) {
 }
 
 Value open_layer(Op& op) {
-  if (!is_kernel_product(op) || (!op.operand(2) && !op.attrs.has("activation"))) return {};
+  if (!is_kernel_product(op) || (!op.operand(2) && !op.attrs.has(attr::activation))) return {};
   Value result =
-      emit(op.name(), {op.operand(0), op.operand(1)}, op.attrs.with({"dtype", DType::F32}).erase("activation"));
+      emit(op.def, {op.operand(0), op.operand(1)}, op.attrs.with({attr::dtype, DType::F32}).erase(attr::activation));
   if (const Value bias = op.operand(2)) result = result + wide(reshape(bias, {bias.elements()}));
-  if (const auto activation = op.attrs.text("activation", ""); !activation.empty()) result = emit(activation, {result});
+  if (const auto activation = op.attrs[attr::activation]; activation) result = emit(activation, {result});
   return cast(result, op.result().dtype());
 }
 
@@ -26,17 +26,17 @@ Value open_norm(Op& op) {
   if (!on_kernel_floats(op)) return {};
   Value x = wide(op.operand(0));
   if (const Value residual = op.operand(3)) x = x + wide(residual);
-  if (op.is("layer_norm")) x = x - reduce("mean", x, {-1});
-  x = x * emit("rsqrt", {reduce("mean", x * x, {-1}) + op.attrs.real("epsilon")});
+  if (op.is(ops::layer_norm)) x = x - reduce(ops::reduce_mean, x, {-1});
+  x = x * emit(ops::rsqrt, {reduce(ops::reduce_mean, x * x, {-1}) + op.attrs[attr::epsilon]});
   if (const Value weight = op.operand(1)) x = x * wide(reshape(weight, {x.dim(-1)}));
   if (const Value bias = op.operand(2)) x = x + wide(reshape(bias, {x.dim(-1)}));
   return cast(x, op.result().dtype());
 }
 
 Value open_softmax(Op& op) {
-  if (!on_kernel_floats(op) || op.attrs.integer("axis") != op.result().rank() - 1) return {};
-  const Value x = wide(op.operand(0)), powers = emit("exp", {x - reduce("max", x, {-1})});
-  return cast(powers * (1 / reduce("sum", powers, {-1})), op.result().dtype());
+  if (!on_kernel_floats(op) || op.attrs[attr::axis] != op.result().rank() - 1) return {};
+  const Value x = wide(op.operand(0)), powers = emit(ops::exp, {x - reduce(ops::reduce_max, x, {-1})});
+  return cast(powers * (1 / reduce(ops::reduce_sum, powers, {-1})), op.result().dtype());
 }
 
 /// With the two halves of a head on an axis of their own, exchanging them is a view.
@@ -56,10 +56,10 @@ Value open_rotary(Op& op) {
 }  // namespace
 
 Rules formula_rules() {
-  return {{"open-layer", "linear", open_layer},  {"open-layer", "matmul", open_layer},
-          {"open-layer", "conv", open_layer},    {"open-norm", "layer_norm", open_norm},
-          {"open-norm", "rms_norm", open_norm},  {"open-softmax", "softmax", open_softmax},
-          {"open-rotary", "rotary", open_rotary}};
+  return {{"open-layer", ops::linear, open_layer},  {"open-layer", ops::matmul, open_layer},
+          {"open-layer", ops::conv, open_layer},    {"open-norm", ops::layer_norm, open_norm},
+          {"open-norm", ops::rms_norm, open_norm},  {"open-softmax", ops::softmax, open_softmax},
+          {"open-rotary", ops::rotary, open_rotary}};
 }
 
 }  // namespace tessel::cpu

@@ -23,7 +23,7 @@ class ChannelMover {
     if (op.results().size() != 1 || op.result().rank() < 3 || op.body) return;
     const Builder builder(op);
     const Ints order = channels_to_back(op.result().rank());
-    if (op.is("transpose") && op.attrs == Attributes{{"perm", order}} && moved_.contains(op.operand(0)))
+    if (op.is(ops::transpose) && op.attrs == Attributes{{attr::perm, order}} && moved_.contains(op.operand(0)))
       return op.result().replace_uses_with(moved_[op.operand(0)]);
     const Value image = with_channels_last(op, order);
     if (!image) return;
@@ -41,33 +41,33 @@ class ChannelMover {
     };
     Values operands = op.operands();
     Attributes attrs = op.attrs;
-    if (op.is("conv") || op.is("conv_transpose") || op.is("max_pool") || op.is("avg_pool")) {
-      if (attrs.flag("channels_last")) return {};
+    if (op.is(ops::conv, ops::conv_transpose, ops::max_pool, ops::avg_pool)) {
+      if (attrs[attr::channels_last]) return {};
       operands[0] = last(operands[0]);
-      return emit(op.name(), operands, attrs.set({"channels_last", 1}));
+      return emit(op.def, operands, attrs.set({attr::channels_last, 1}));
     }
     if (std::ranges::none_of(operands, [&](Value x) { return moved_.contains(x) && x.rank() == std::ssize(order); }))
       return {};
     const Ints place = inverse_permutation(order);
-    if (op.is("concat") || op.is("slice") || op.is("pad") || op.is("softmax")) {
-      attrs.set({"axis", place[attrs.integer("axis")]});
-    } else if (op.name().starts_with("reduce_")) {
-      Ints axes = permuted(place, attrs.ints("axes"));
+    if (op.is(ops::concat, ops::slice, ops::pad, ops::softmax)) {
+      attrs.set({attr::axis, place[attrs[attr::axis]]});
+    } else if (op.has(OpDef::kReduction)) {
+      Ints axes = permuted(place, attrs[attr::axes]);
       std::ranges::sort(axes);
-      attrs.set({"axes", axes});
-    } else if (!op.def->has(OpDef::kElementwise)) {
+      attrs.set({attr::axes, axes});
+    } else if (!op.has(OpDef::kElementwise)) {
       return {};
     }
     std::ranges::transform(operands, operands.begin(), last);
-    return emit(op.name(), operands, attrs);
+    return emit(op.def, operands, attrs);
   }
 
   std::unordered_map<Value, Value> moved_;  // channels-first values, and the channels-last ones that they restore
 };
 
 Ints kernel_of(const Op& op) {
-  const bool is_conv = op.is("conv");
-  return is_conv ? Ints(op.operand(1).shape().begin() + 2, op.operand(1).shape().end()) : op.attrs.ints("kernel");
+  const bool is_conv = op.is(ops::conv);
+  return is_conv ? Ints(op.operand(1).shape().begin() + 2, op.operand(1).shape().end()) : op.attrs[attr::kernel];
 }
 
 /// Adds what the windows reach beyond the image, which under `ceil_mode` is more than the op's own padding.
@@ -75,9 +75,9 @@ Value padded_image(const Op& op, double value) {
   Value image = op.operand(0);
   const Ints kernel = kernel_of(op);
   for (size_t i = 0; i < kernel.size(); ++i) {
-    const int64_t before = op.attrs.ints("pads_before")[i];
-    const int64_t reach = (op.result().dim(i + 1) - 1) * op.attrs.ints("strides")[i] +
-                          (kernel[i] - 1) * op.attrs.ints("dilations")[i] + 1;
+    const int64_t before = op.attrs[attr::pads_before][i];
+    const int64_t reach =
+        (op.result().dim(i + 1) - 1) * op.attrs[attr::strides][i] + (kernel[i] - 1) * op.attrs[attr::dilations][i] + 1;
     image = pad(image, i + 1, before, std::max<int64_t>(reach - before - image.dim(i + 1), 0), value);
   }
   return image;
@@ -86,7 +86,7 @@ Value padded_image(const Op& op, double value) {
 /// What each position of the window sees, in row-major order. None if this is no op to spell that way.
 Values taps_of(const Op& op, double padding) {
   const Ints kernel = kernel_of(op);
-  if (!op.attrs.flag("channels_last") || !is_kernel_float(op.operand(0).type()) || op.result().elements() == 0 ||
+  if (!op.attrs[attr::channels_last] || !is_kernel_float(op.operand(0).type()) || op.result().elements() == 0 ||
       element_count(kernel) > kMostTaps)
     return {};
   Values taps{padded_image(op, padding)};
@@ -95,7 +95,7 @@ Values taps_of(const Op& op, double padding) {
     for (Value tap : taps)
       for (int64_t at = 0; at < kernel[i]; ++at)
         finer.push_back(
-            slice(tap, i + 1, at * op.attrs.ints("dilations")[i], op.result().dim(i + 1), op.attrs.ints("strides")[i]));
+            slice(tap, i + 1, at * op.attrs[attr::dilations][i], op.result().dim(i + 1), op.attrs[attr::strides][i]));
     taps = std::move(finer);
   }
   return taps;
@@ -103,12 +103,12 @@ Values taps_of(const Op& op, double padding) {
 
 bool has_padding(const Op& op) {
   const Ints none(op.result().rank() - 2);
-  return op.attrs.ints("pads_before") != none || op.attrs.ints("pads_after") != none;
+  return op.attrs[attr::pads_before] != none || op.attrs[attr::pads_after] != none;
 }
 
 Value open_pool(Op& op) {
-  const bool is_max = op.is("max_pool");
-  if (!is_max && (op.attrs.flag("ceil_mode") || (has_padding(op) && !op.attrs.flag("count_pads")))) return {};
+  const bool is_max = op.is(ops::max_pool);
+  if (!is_max && (op.attrs[attr::ceil_mode] || (has_padding(op) && !op.attrs[attr::count_pads]))) return {};
   const Values taps = taps_of(op, is_max ? -INFINITY : 0);
   Value total;
   for (Value tap : taps) {
@@ -121,28 +121,28 @@ Value open_pool(Op& op) {
 Value open_depthwise(Op& op) {
   const Value weight = op.operand(1);
   const int64_t channels = weight.dim(0);
-  if (op.attrs.integer("groups", 1) != channels || weight.dim(1) != 1 || channels == 1 || !weight.weight() ||
+  if (op.attrs[attr::groups] != channels || weight.dim(1) != 1 || channels == 1 || !weight.weight() ||
       !is_kernel_float(weight.type()))
     return {};
   const Values taps = taps_of(op, 0);
   if (taps.empty()) return {};
-  const Weight flat = lazily("reshape", weight.weight(), {{"shape", Ints{channels, std::ssize(taps)}}});
+  const Weight flat = lazily(ops::reshape, weight.weight(), {{attr::shape, Ints{channels, std::ssize(taps)}}});
   const Value by_tap =
-      Builder::of(weight).constant(lazily("transpose", flat, {{"perm", Ints{1, 0}}, {"dtype", DType::F32}}));
+      Builder::of(weight).constant(lazily(ops::transpose, flat, {{attr::perm, Ints{1, 0}}, {attr::dtype, DType::F32}}));
   Value total = op.operand(2) ? cast(reshape(op.operand(2), {channels}), DType::F32) : Value();
   for (int64_t i = 0; i < std::ssize(taps); ++i) {
     const Value term = cast(taps[i], DType::F32) * slice(by_tap, 0, i, 1);
     total = total ? total + term : term;
   }
-  if (op.attrs.has("activation")) total = emit(op.attrs.text("activation"), {total});
+  if (op.attrs.has(attr::activation)) total = emit(op.attrs[attr::activation], {total});
   return cast(total, op.result().dtype());
 }
 
 Value pad_before_conv(Op& op) {
   if (!is_kernel_product(op) || !has_padding(op)) return {};
   const Ints none(op.result().rank() - 2);
-  return emit("conv", {padded_image(op, 0), op.operand(1), op.operand(2)},
-              op.attrs.with({"pads_before", none}).with({"pads_after", none}));
+  return emit(ops::conv, {padded_image(op, 0), op.operand(1), op.operand(2)},
+              op.attrs.with({attr::pads_before, none}).with({attr::pads_after, none}));
 }
 
 }  // namespace
@@ -153,10 +153,10 @@ void move_channels_last(Function& function) {
 }
 
 Rules window_rules() {
-  return {{"open-pool", "max_pool", open_pool},
-          {"open-pool", "avg_pool", open_pool},
-          {"open-depthwise", "conv", open_depthwise},
-          {"pad-before-conv", "conv", pad_before_conv}};
+  return {{"open-pool", ops::max_pool, open_pool},
+          {"open-pool", ops::avg_pool, open_pool},
+          {"open-depthwise", ops::conv, open_depthwise},
+          {"pad-before-conv", ops::conv, pad_before_conv}};
 }
 
 }  // namespace tessel::cpu

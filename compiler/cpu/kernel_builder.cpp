@@ -1,4 +1,5 @@
 #include "compiler/cpu/kernel_builder.h"
+#include "compiler/cpu/tile_ops.h"
 
 #include <algorithm>
 
@@ -8,8 +9,9 @@ namespace tessel::cpu {
 namespace {
 
 Op& empty_kernel(Op& before, std::string_view kind, const TensorType& result) {
-  const Attributes attrs{{"kind", kind}, {"tasks", 1}, {"dtype", result.dtype}, {"shape", result.shape}};
-  Op& op = Builder(before).create({&op_def("kernel"), attrs}, {});
+  const Attributes attrs{
+      {attr::kind, kind}, {attr::tasks, 1}, {attr::dtype, result.dtype}, {attr::shape, result.shape}};
+  Op& op = Builder(before).create({ops::kernel, attrs}, {});
   op.body = std::make_unique<Block>(op.block().function());
   op.body->add_argument({DType::I64, {}});
   op.body->add_argument(result);
@@ -32,7 +34,7 @@ Value KernelBuilder::split(int64_t count) {
   if (count == 1) return {};
   const Value rest = op_.body->arguments()[0] / static_cast<double>(tasks_);
   tasks_ *= count;
-  op_.attrs.set({"tasks", tasks_});
+  op_.attrs.set({attr::tasks, tasks_});
   return rest - rest / static_cast<double>(count) * static_cast<double>(count);
 }
 
@@ -71,13 +73,13 @@ Value KernelBuilder::load(const Access& access, const Box& box) {
   Shape shape = box.sizes;
   for (size_t axis = 0; axis < shape.size(); ++axis)
     if (access.strides[axis] == 0) shape[axis] = 1;
-  return emit("load", {op_.body->arguments()[number + 2], offset(access, box.starts)},
-              {{"shape", shape}, {"strides", access.strides}});
+  return emit(ops::load, {op_.body->arguments()[number + 2], offset(access, box.starts)},
+              {{attr::shape, shape}, {attr::strides, access.strides}});
 }
 
 void KernelBuilder::store(const Access& access, const Values& starts, Value tile) {
   const Value result = op_.body->arguments()[1];
-  Builder::of(tile).create({&op_def("store"), {{"strides", access.strides}}}, {result, offset(access, starts), tile});
+  Builder::of(tile).create({ops::store, {{attr::strides, access.strides}}}, {result, offset(access, starts), tile});
 }
 
 void KernelBuilder::when(Value condition, const std::function<void()>& body) {

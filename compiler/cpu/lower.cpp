@@ -15,7 +15,7 @@ namespace {
 void fold_four_bit_weights(Function& function) {
   ConstantFinder constants;
   for (Op* op : function.all_ops()) {
-    if (!op->is("matmul") || !is_kernel_product(*op) || op->operand(1).weight()) continue;
+    if (!op->is(ops::matmul) || !is_kernel_product(*op) || op->operand(1).weight()) continue;
     if (const Weight weight = constants.find(op->operand(1)); weight && as_four_bit(weight))
       op->set_operand(1, Builder(*op).constant(weight));
   }
@@ -44,7 +44,7 @@ Value open_concat_heads(Op& op) {
 /// A view that is still read, by something that cannot look through it.
 Value materialize(Op& view) {
   const Value result = view.result();
-  if (view.is("reshape") || result.elements() == 0) return {};
+  if (view.is(ops::reshape) || result.elements() == 0) return {};
   const Access access = Access::of(result);
   if (access.is_dense() && access.source.elements() == result.elements()) {
     const Builder builder(view);
@@ -56,8 +56,8 @@ Value materialize(Op& view) {
 
 Value tile(Op& op, const ChainFinder& chains, const WeightPacker& packer) {
   if (is_view(op)) return materialize(op);
-  if (op.is("gather")) return tile_gather(op, packer);
-  if (op.is("pad")) return tile_pad(op);
+  if (op.is(ops::gather)) return tile_gather(op, packer);
+  if (op.is(ops::pad)) return tile_pad(op);
   const std::optional<Chain> chain = chains.ending_in(op);
   if (!chain) return {};
   return chain->product ? tile_product(*chain, packer) : tile_chain(*chain);
@@ -66,12 +66,12 @@ Value tile(Op& op, const ChainFinder& chains, const WeightPacker& packer) {
 /// Goes backwards, so that an op is tiled only if the kernels after it have not taken it in.
 void tile_block(const Block& block, const ChainFinder& chains, const WeightPacker& packer) {
   const auto is_unused = [](const Op& op) {
-    return !op.is("for") && !op.results().empty() &&
+    return !op.is(ops::for_) && !op.results().empty() &&
            std::ranges::all_of(op.results(), [](Value result) { return result.users().empty(); });
   };
   const std::vector<Op*> ops = block.ops();
   for (Op* op : ops | std::views::reverse) {
-    if (op->is("for")) tile_block(*op->body, chains, packer);
+    if (op->is(ops::for_)) tile_block(*op->body, chains, packer);
     if (const Value tiled = is_unused(*op) || op->body ? Value() : tile(*op, chains, packer))
       op->result().replace_uses_with(tiled);
     if (is_unused(*op)) op->erase();
@@ -87,12 +87,12 @@ void lower(Function& function, const InstructionSet& set, const WeightPacker& pa
 
   const ChainFinder before_heads(function);
   for (Op* op : function.all_ops())
-    if (op->is("split_heads") && op->result().elements() > 0 && !op->attrs.has("dtype"))
+    if (op->is(ops::split_heads) && op->result().elements() > 0 && !op->attrs.has(attr::dtype))
       open_split_heads(*op, before_heads, packer);
   remove_dead_ops(function);
   tile_attention(function, set);
   decompose_attention(function);
-  rewrite(function, {{"open-concat-heads", "concat_heads", open_concat_heads}});
+  rewrite(function, {{"open-concat-heads", ops::concat_heads, open_concat_heads}});
 
   tile_block(function.body(), ChainFinder(function), packer);
   rewrite(function, {});

@@ -7,7 +7,6 @@
 
 #include "compiler/cpu/access.h"
 #include "compiler/ir/constants.h"
-#include "compiler/one_of.h"
 
 namespace tessel::cpu {
 namespace {
@@ -24,14 +23,14 @@ constexpr double kSteep = 1000;
 
 // clang-format off
 /// Ops that change little when an operand does. Any op that is not known to be one notices noise.
-constexpr std::string_view kContinuous[] = {
-    "neg", "abs", "add", "sub", "mul", "maximum", "minimum", "exp", "erf", "sin", "cos", "atan", "sinh", "cosh", "tanh",
-    "asinh", "relu", "relu6", "sigmoid", "silu", "gelu", "gelu_tanh", "softplus", "hardsigmoid", "hardswish",
-    "isnan", "isinf",  // noise leaves a finite number finite
-    "reshape", "transpose", "broadcast", "slice", "concat", "pad", "update_slice", "split_heads", "concat_heads",
-    "gather", "gather_elements", "gather_nd", "scatter_elements", "scatter_nd",
-    "reduce_sum", "reduce_mean", "reduce_max", "reduce_min", "reduce_prod", "cumsum", "softmax", "max_pool", "avg_pool",
-    "matmul", "linear", "conv", "conv_transpose", "layer_norm", "rms_norm", "rotary", "sdpa"};
+constexpr OpType kContinuous[] = {
+    ops::neg, ops::abs, ops::add, ops::sub, ops::mul, ops::maximum, ops::minimum, ops::exp, ops::erf, ops::sin, ops::cos, ops::atan, ops::sinh, ops::cosh, ops::tanh,
+    ops::asinh, ops::relu, ops::relu6, ops::sigmoid, ops::silu, ops::gelu, ops::gelu_tanh, ops::softplus, ops::hardsigmoid, ops::hardswish,
+    ops::isnan, ops::isinf,  // noise leaves a finite number finite
+    ops::reshape, ops::transpose, ops::broadcast, ops::slice, ops::concat, ops::pad, ops::update_slice, ops::split_heads, ops::concat_heads,
+    ops::gather, ops::gather_elements, ops::gather_nd, ops::scatter_elements, ops::scatter_nd,
+    ops::reduce_sum, ops::reduce_mean, ops::reduce_max, ops::reduce_min, ops::reduce_prod, ops::cumsum, ops::softmax, ops::max_pool, ops::avg_pool,
+    ops::matmul, ops::linear, ops::conv, ops::conv_transpose, ops::layer_norm, ops::rms_norm, ops::rotary, ops::sdpa};
 // clang-format on
 
 enum class Sign : uint8_t { Unknown, NotNegative, ClearOfZero };
@@ -43,32 +42,32 @@ Sign sign_of(Value value, int depth = kMaxDepth) {
   if (const auto number = scalar_value(value))
     return *number >= kClearOfZero ? ClearOfZero : *number >= 0 ? NotNegative : Unknown;
   const Op* op = value.op();
-  if (!op || depth == 0 || op->attrs.has("scalar")) return Unknown;
+  if (!op || depth == 0 || op->attrs.has(attr::scalar)) return Unknown;
   const auto of = [&](size_t operand) { return sign_of(op->operand(operand), depth - 1); };
-  const std::string_view last = op->attrs.text("activation", op->name());
-  if (is_one_of(last, {"exp", "sigmoid", "softmax", "softplus"})) return ClearOfZero;
-  if (is_one_of(last, {"abs", "relu", "relu6"})) return NotNegative;
-  if (last == "mul") return op->operand(0) == op->operand(1) ? NotNegative : std::min(of(0), of(1));
-  if (last == "pow") return of(0) == ClearOfZero ? ClearOfZero : Unknown;
-  if (last == "maximum") return std::max(of(0), of(1));
-  if (last == "minimum") return std::min(of(0), of(1));
-  if (last == "add") {
+  const OpType last = op->attrs.get(attr::activation, op->def);
+  if (last.is(ops::exp, ops::sigmoid, ops::softmax, ops::softplus)) return ClearOfZero;
+  if (last.is(ops::abs, ops::relu, ops::relu6)) return NotNegative;
+  if (last == ops::mul) return op->operand(0) == op->operand(1) ? NotNegative : std::min(of(0), of(1));
+  if (last == ops::pow) return of(0) == ClearOfZero ? ClearOfZero : Unknown;
+  if (last == ops::maximum) return std::max(of(0), of(1));
+  if (last == ops::minimum) return std::min(of(0), of(1));
+  if (last == ops::add) {
     const Sign a = of(0), b = of(1);
     return std::min(a, b) == Unknown ? Unknown : std::max(a, b);
   }
-  if (is_one_of(last, {"pad", "avg_pool"}) && op->attrs.real("value", 0) == 0) return std::min(of(0), NotNegative);
-  return is_view(*op) || is_one_of(last, {"reduce_sum", "reduce_mean", "reduce_max", "sqrt"}) ? of(0) : Unknown;
+  if (last.is(ops::pad, ops::avg_pool) && op->attrs[attr::value] == 0) return std::min(of(0), NotNegative);
+  return is_view(*op) || last.is(ops::reduce_sum, ops::reduce_mean, ops::reduce_max, ops::sqrt) ? of(0) : Unknown;
 }
 
 /// The number in `value` wherever `x` holds `number`, if elementwise ops on that and on scalars decide it.
 std::optional<double> value_at(Value value, Value x, double number, int depth = kMaxDepth) {
   if (value == x) return number;
   const Op* op = value.op();
-  if (!op || depth == 0 || !op->def->has(OpDef::kElementwise) || !is_float(value.dtype())) return scalar_value(value);
+  if (!op || depth == 0 || !op->has(OpDef::kElementwise) || !is_float(value.dtype())) return scalar_value(value);
   Tensors operands;
   for (Value operand : op->operands()) {
     const std::optional<double> known = value_at(operand, x, number, depth - 1);
-    if (known == 0 && op->is("mul")) return 0;
+    if (known == 0 && op->is(ops::mul)) return 0;
     if (known) operands.push_back(Tensor::scalar(operand.dtype(), *known));
   }
   if (operands.size() < op->operands().size()) return std::nullopt;
@@ -80,7 +79,7 @@ bool joins_branches(const Op& comparison) {
   const Value x = comparison.operand(0), truth = comparison.result();
   const std::optional<double> threshold = comparison.operand(1) ? scalar_value(comparison.operand(1)) : std::nullopt;
   return threshold && std::ranges::all_of(truth.users(), [&](const Op* user) {
-           if (!user->is("where") || user->operand(0) != truth) return false;
+           if (!user->is(ops::where) || user->operand(0) != truth) return false;
            const std::optional<double> one = value_at(user->operand(1), x, *threshold);
            return one && one == value_at(user->operand(2), x, *threshold);
          });
@@ -88,21 +87,21 @@ bool joins_branches(const Op& comparison) {
 
 bool is_continuous(const Op& op, size_t index) {
   const auto avoids_pole = [&](size_t operand) { return sign_of(op.operand(operand)) == Sign::ClearOfZero; };
-  if (is_one_of(op.name(), {"sqrt", "rsqrt", "log", "reciprocal"})) return avoids_pole(0);
-  if (is_one_of(op.name(), {"less", "less_equal", "greater", "greater_equal"})) return joins_branches(op);
-  if (op.is("div")) return index == 0 || avoids_pole(1);
-  if (op.is("where")) return index > 0;
-  if (op.is("cast")) return is_float(op.result().dtype()) && element_bytes(op.result().dtype()) > 1;
-  if (op.is("pow")) {
+  if (op.is(ops::sqrt, ops::rsqrt, ops::log, ops::reciprocal)) return avoids_pole(0);
+  if (op.is(ops::less, ops::less_equal, ops::greater, ops::greater_equal)) return joins_branches(op);
+  if (op.is(ops::div)) return index == 0 || avoids_pole(1);
+  if (op.is(ops::where)) return index > 0;
+  if (op.is(ops::cast)) return is_float(op.result().dtype()) && element_bytes(op.result().dtype()) > 1;
+  if (op.is(ops::pow)) {
     const double exponent = op.operand(1) ? scalar_value(op.operand(1)).value_or(0) : 0;
     return (exponent >= 1 && exponent == std::floor(exponent)) || avoids_pole(0);
   }
-  return std::ranges::contains(kContinuous, op.name());
+  return std::ranges::contains(kContinuous, op.def);
 }
 
 /// Whether each row of a norm holds whole images, and so the large pixels beside the noise that they cause.
 bool spans_images(const Op& norm) {
-  const Op* flatten = norm.operand(0).defined_by("reshape");
+  const Op* flatten = norm.operand(0).defined_by(ops::reshape);
   const Value images = flatten ? flatten->operand(0) : Value();
   if (!images || images.rank() < 4) return false;
   const int64_t pixels = images.dim(-1) * images.dim(-2);
@@ -117,7 +116,7 @@ size_t count_trained(const std::vector<double>& numbers) {
   return found.size();
 }
 
-bool is_layer(const Op& op) { return is_one_of(op.name(), {"linear", "conv", "conv_transpose"}); }
+bool is_layer(const Op& op) { return op.is(ops::linear, ops::conv, ops::conv_transpose); }
 
 /// After such a bias no channel is exactly zero, whole, or equal to another.
 bool has_trained_bias(const Op& op) {
@@ -156,12 +155,12 @@ std::vector<double> numbers_in(Value value) {
 /// The largest constant that the op multiplies this operand by, and at least 1.
 double factor_of(const Op& op, size_t operand) {
   std::vector<double> factors;
-  if (op.is("sdpa")) factors = {op.attrs.real("scale", 1)};
-  if (op.is("mul")) factors = numbers_in(op.operand(1 - operand));
+  if (op.is(ops::sdpa)) factors = {op.attrs.get(attr::scale, 1)};
+  if (op.is(ops::mul)) factors = numbers_in(op.operand(1 - operand));
   if (operand == 0 && is_layer(op)) factors = last_filter(op);
-  if (operand == 0 && is_one_of(op.name(), {"div", "layer_norm", "rms_norm"})) factors = numbers_in(op.operand(1));
+  if (operand == 0 && op.is(ops::div, ops::layer_norm, ops::rms_norm)) factors = numbers_in(op.operand(1));
   double most = 1;
-  for (const double factor : factors) most = std::max(most, std::abs(op.is("div") ? 1 / factor : factor));
+  for (const double factor : factors) most = std::max(most, std::abs(op.is(ops::div) ? 1 / factor : factor));
   return most;
 }
 
@@ -170,7 +169,7 @@ double factor_of(const Op& op, size_t operand) {
 NoiseReaders::NoiseReaders(const Function& function) {
   const std::vector<Op*> ops = function.all_ops();
   for (const Op* op : ops)
-    if (op->is("conv")) images_ = std::min(images_.value_or(op->result().dim(0)), op->result().dim(0));
+    if (op->is(ops::conv)) images_ = std::min(images_.value_or(op->result().dim(0)), op->result().dim(0));
   if (!images_) return;
   // A caller may make a mask of an output.
   for (Value output : function.body().results()) readers_[output].notices = Notices::Zeros;
@@ -194,8 +193,8 @@ void NoiseReaders::Readers::add(const Readers& more) {
 }
 
 NoiseReaders::Readers NoiseReaders::after(const Op& op) const {
-  const std::string_view activation = op.attrs.text("activation", "");
-  if (!activation.empty() && !std::ranges::contains(kContinuous, activation)) return {Notices::Anything};
+  const OpType activation = op.attrs[attr::activation];
+  if (activation && !std::ranges::contains(kContinuous, activation)) return {Notices::Anything};
   Readers all;
   for (Value result : op.results())
     if (readers_.contains(result) && is_float(result.dtype())) all.add(readers_.at(result));
@@ -207,13 +206,13 @@ NoiseReaders::Readers NoiseReaders::through(const Op& op, size_t operand) const 
   const Readers later = after(op);
   // A trained layer with one row for each image, such as a classifier, rounds its own sums and has nothing exact to
   // keep. One with a row for each pixel gives equal results all over a flat region, where a reader may look for ties.
-  if (op.is("linear") && operand == 0 && op.result().elements() <= *images_ * op.result().dim(-1) &&
+  if (op.is(ops::linear) && operand == 0 && op.result().elements() <= *images_ * op.result().dim(-1) &&
       (has_trained_bias(op) || (later.notices <= Notices::Zeros && !has_designed_filters(op))))
     return {};
   if (later.notices == Notices::Anything) return later;
   const double gain = later.gain * factor_of(op, operand);
   if (gain >= kSteep) return {Notices::Anything};
-  if (op.is("layer_norm") || op.is("rms_norm")) return {spans_images(op) ? later.notices : Notices::Zeros};
+  if (op.is(ops::layer_norm, ops::rms_norm)) return {spans_images(op) ? later.notices : Notices::Zeros};
   if (is_layer(op)) return {later.notices == Notices::Zeros && has_trained_bias(op) ? Notices::Nothing : later.notices};
   return {later.notices, gain};
 }

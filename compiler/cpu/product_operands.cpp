@@ -13,9 +13,9 @@ Access windows_of(const Op& conv) {
   windows.shape.pop_back();
   windows.strides.pop_back();
   for (size_t axis = 1; axis + 1 < image.shape.size(); ++axis) {
-    windows.strides[axis] *= conv.attrs.ints("strides")[axis - 1];
+    windows.strides[axis] *= conv.attrs[attr::strides][axis - 1];
     windows.shape.push_back(conv.operand(1).dim(axis + 1));
-    windows.strides.push_back(image.strides[axis] * conv.attrs.ints("dilations")[axis - 1]);
+    windows.strides.push_back(image.strides[axis] * conv.attrs[attr::dilations][axis - 1]);
   }
   windows.shape.push_back(image.shape.back());
   windows.strides.push_back(image.strides.back());
@@ -30,16 +30,16 @@ ProductOperands operands_of(Op& product, const WeightPacker& packer) {
   const int64_t columns = product.result().dim(-1);
   Value b = product.operand(1);
   ProductOperands operands;
-  if (product.is("conv")) {
+  if (product.is(ops::conv)) {
     operands.a = windows_of(product);
     const Weight taps_last =
-        lazily("reshape", b.weight(), {{"shape", Ints{columns, b.dim(1), b.elements() / columns / b.dim(1)}}});
-    b = builder.constant(lazily("reshape", lazily("transpose", taps_last, {{"perm", Ints{2, 1, 0}}}),
-                                {{"shape", Ints{b.elements() / columns, columns}}}));
+        lazily(ops::reshape, b.weight(), {{attr::shape, Ints{columns, b.dim(1), b.elements() / columns / b.dim(1)}}});
+    b = builder.constant(lazily(ops::reshape, lazily(ops::transpose, taps_last, {{attr::perm, Ints{2, 1, 0}}}),
+                                {{attr::shape, Ints{b.elements() / columns, columns}}}));
   } else {
     operands.a = Access::of(product.operand(0)).broadcast(joined(rows, {product.operand(0).dim(-1)}));
   }
-  if (product.attrs.flag("transpose_b")) {
+  if (product.attrs[attr::transpose_b]) {
     b = swap_axes(b, -1, -2);
   } else if (const Weight weight = b.weight()) {
     operands.packed = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/cpu/steps.h"
+#include "compiler/cpu/tile_ops.h"
 #include "runtime/core/error.h"
 
 namespace tessel::cpu {
@@ -34,7 +35,7 @@ Value tile_chain(const Chain& chain) {
   std::unordered_map<Value, Value> tiles;
   for (size_t i = 0; i < leaves.size(); ++i) {
     const Value tile = kernel.load(leaves[i], box);
-    tiles[chain.leaves[i]] = reads_as_vectors(leaves[i]) || chain.ops.empty() ? tile : emit("pack", {tile});
+    tiles[chain.leaves[i]] = reads_as_vectors(leaves[i]) || chain.ops.empty() ? tile : emit(ops::pack, {tile});
   }
   if (result.strides.back() == 0) sizes.back() = 1;
   kernel.store(result, box.starts, broadcast(chain.apply(std::move(tiles)), sizes));
@@ -43,7 +44,7 @@ Value tile_chain(const Chain& chain) {
 
 Value tile_gather(Op& op, const WeightPacker& packer) {
   const Value table = op.operand(0), indices = op.operand(1);
-  if (table.rank() != 2 || op.attrs.integer("axis") != 0 || op.attrs.has("dtype") || !is_kernel_float(table.type()) ||
+  if (table.rank() != 2 || op.attrs[attr::axis] != 0 || op.attrs.has(attr::dtype) || !is_kernel_float(table.type()) ||
       !suits_kernels(indices.type()))
     return {};
   const Weight tied = table.weight() ? packer.tied_to(table.weight()) : nullptr;
@@ -51,10 +52,10 @@ Value tile_gather(Op& op, const WeightPacker& packer) {
   const int64_t count = indices.elements(), width = table.dim(1);
 
   KernelBuilder kernel(op, "gather", op.result().type());
-  kernel.op().attrs.set({"indexed", fmt::format("axis 0 of {}", table.type())});
+  kernel.op().attrs.set({attr::indexed, fmt::format("axis 0 of {}", table.type())});
   const Value task = kernel.split(count);
   const Value picked = cast(reshape(kernel.load(Access::dense(indices, {count}), {{task}, {1}}), {}), DType::I64);
-  const Value row = emit("check_index", {picked}, {{"size", table.dim(0)}});
+  const Value row = emit(ops::check_index, {picked}, {{attr::size, table.dim(0)}});
   Value tile;
   if (packed) {
     const Value panel = row / static_cast<double>(packer.panel());
@@ -69,10 +70,10 @@ Value tile_gather(Op& op, const WeightPacker& packer) {
 
 Value tile_pad(Op& op) {
   // An image is padded on two neighbouring axes, which one pass can do.
-  const int64_t axis = op.attrs.integer("axis");
-  if (!is_kernel_float(op.operand(0).type()) || op.attrs.has("dtype")) return {};
-  const Op* first = op.operand(0).only_user() ? op.operand(0).defined_by("pad") : nullptr;
-  const Op& outer = first && first->attrs.integer("axis") == axis - 1 && !first->attrs.has("dtype") &&
+  const int64_t axis = op.attrs[attr::axis];
+  if (!is_kernel_float(op.operand(0).type()) || op.attrs.has(attr::dtype)) return {};
+  const Op* first = op.operand(0).only_user() ? op.operand(0).defined_by(ops::pad) : nullptr;
+  const Op& outer = first && first->attrs[attr::axis] == axis - 1 && !first->attrs.has(attr::dtype) &&
                             first->operand(0).elements() > 0
                         ? *first
                         : op;
@@ -81,7 +82,7 @@ Value tile_pad(Op& op) {
   const Shape& shape = op.result().shape();
   const int64_t inner = element_count(std::span(shape).subspan(axis + 1));
   const int64_t height = both ? x.dim(axis - 1) : 1, rows = both ? shape[axis - 1] : 1;
-  const int64_t width = x.dim(axis) * inner, before = op.attrs.integer("before") * inner, columns = shape[axis] * inner;
+  const int64_t width = x.dim(axis) * inner, before = op.attrs[attr::before] * inner, columns = shape[axis] * inner;
   const int64_t images = x.elements() / (height * width);
   if (columns < kWholeVectors) return {};
   const Access source = Access::dense(x, {images, height, width}), result = Access::dense({}, {images, rows, columns});
@@ -92,17 +93,17 @@ Value tile_pad(Op& op) {
     if (tile.elements() > 0) kernel.store(result, {box.starts[0], box.starts[1], kernel.index(start)}, tile);
   };
   const auto padding = [&](const Op& of, int64_t size) {
-    return broadcast(kernel.scalar(x.dtype(), of.attrs.real("value", 0)), {1, 1, size});
+    return broadcast(kernel.scalar(x.dtype(), of.attrs[attr::value]), {1, 1, size});
   };
   put(0, padding(op, before));
   put(before + width, padding(op, columns - before - width));
-  const Value row = rows > 1 ? box.starts[1] - static_cast<double>(outer.attrs.integer("before")) : kernel.index(0);
+  const Value row = rows > 1 ? box.starts[1] - static_cast<double>(outer.attrs[attr::before]) : kernel.index(0);
   const Value inside =
-      emit("and", {emit("greater_equal", {row, kernel.index(0)}), emit("less", {row, kernel.index(height)})});
+      emit(ops::and_, {emit(ops::greater_equal, {row, kernel.index(0)}), emit(ops::less, {row, kernel.index(height)})});
   kernel.when(inside, [&] {
     put(before, broadcast(kernel.load(source, {{box.starts[0], row}, {1, 1, width}}), {1, 1, width}));
   });
-  kernel.when(emit("not", {inside}), [&] { put(before, padding(outer, width)); });
+  kernel.when(emit(ops::not_, {inside}), [&] { put(before, padding(outer, width)); });
   return kernel.op().result();
 }
 

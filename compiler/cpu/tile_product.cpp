@@ -5,6 +5,7 @@
 
 #include "compiler/cpu/product_operands.h"
 #include "compiler/cpu/steps.h"
+#include "compiler/cpu/tile_ops.h"
 
 namespace tessel::cpu {
 namespace {
@@ -61,8 +62,8 @@ class ProductTiler {
     };
     const auto last_columns = [&] { compute(kernel_.index(whole), 1, rest); };
     if (rest > 0 && whole > 0) {
-      kernel_.when(emit("less", {number, kernel_.index(blocks)}), full_block);
-      kernel_.when(emit("equal", {number, kernel_.index(blocks)}), last_columns);
+      kernel_.when(emit(ops::less, {number, kernel_.index(blocks)}), full_block);
+      kernel_.when(emit(ops::equal, {number, kernel_.index(blocks)}), last_columns);
     } else if (rest > 0) {
       last_columns();
     } else {
@@ -105,7 +106,7 @@ class ProductTiler {
   Value left_tile() {
     const Shape shape = left_shape(rows_.sizes);
     Value tile = broadcast(kernel_.load(operands_.a, {rows_.starts, shape}), shape);
-    if (tile.dtype() != DType::F32 || !is_matrix(rows_.sizes)) tile = emit("pack", {cast(tile, DType::F32)});
+    if (tile.dtype() != DType::F32 || !is_matrix(rows_.sizes)) tile = emit(ops::pack, {cast(tile, DType::F32)});
     return reshape(tile, {element_count(rows_.sizes), depth_});
   }
 
@@ -115,7 +116,7 @@ class ProductTiler {
     const Box part = box({{}, first_panel * static_cast<double>(panel_)}, flat);
     Value tile = broadcast(kernel_.load(operands_.b, part), padded_to_rank(flat, std::ssize(part.sizes)));
     tile = cast(reshape(tile, flat), DType::F32);
-    if (!has_few_rows() || !reads_as_vectors(operands_.b)) tile = emit("pack", {tile});
+    if (!has_few_rows() || !reads_as_vectors(operands_.b)) tile = emit(ops::pack, {tile});
     return reshape(tile, {depth_, panels, width});
   }
 
@@ -130,13 +131,14 @@ class ProductTiler {
       return cast(by_block(kernel_.load(Access::of(weight), {{first_panel}, {panels, blocks, width}})), DType::F32);
     };
     const Value shifts = Builder::of(codes).constant(Tensor::from_ints(DType::U8, {2, 1, 1}, Ints{0, 4}));
-    const Value numbers = emit("bit_and", {emit("shift_right", {by_block(codes), shifts}), scalar_like(codes, 15)});
+    const Value numbers =
+        emit(ops::bit_and, {emit(ops::shift_right, {by_block(codes), shifts}), scalar_like(codes, 15)});
     return (cast(numbers, DType::F32) - each(operands_.zeros)) * each(operands_.scales);
   }
 
   Value sums(Value first_panel, int64_t panels, int64_t width) {
     const Value left = left_tile();
-    if (!operands_.packed) return emit("dot", {left, plain_tile(first_panel, panels, width)});
+    if (!operands_.packed) return emit(ops::dot, {left, plain_tile(first_panel, panels, width)});
     const Shape shape{panels, operands_.b.shape.end()[-2], width};
     const auto weights = [&](Value first) { return reshape(kernel_.load(operands_.b, box({first}, shape)), shape); };
     const Value mine = weights(first_panel);
@@ -146,13 +148,14 @@ class ProductTiler {
     // Narrow weights are widened in registers, or once for all the rows if those are many.
     if (!operands_.scales) {
       const bool once = mine.dtype() != DType::F32 && !has_few_rows();
-      return emit("dot", {left, cast(swap_axes(once ? emit("pack", {cast(mine, DType::F32)}) : mine, 0, 1), DType::F32),
-                          upcoming});
+      return emit(
+          ops::dot,
+          {left, cast(swap_axes(once ? emit(ops::pack, {cast(mine, DType::F32)}) : mine, 0, 1), DType::F32), upcoming});
     }
     const Value right = decoded(mine, first_panel);
     if (has_few_rows())
-      return emit("dot", {reshape(left, {left.dim(0), right.dim(0), right.dim(1), 2}), right, upcoming});
-    return emit("dot", {left, reshape(right, {depth_, panels, width}), upcoming});
+      return emit(ops::dot, {reshape(left, {left.dim(0), right.dim(0), right.dim(1), 2}), right, upcoming});
+    return emit(ops::dot, {left, reshape(right, {depth_, panels, width}), upcoming});
   }
 
   bool has_few_rows() const { return element_count(rows_.sizes) <= kFewRows; }
@@ -165,7 +168,7 @@ class ProductTiler {
       const Box part = box({column}, {panels * width});
       Value tile = kernel_.load(leaves_[i], part);
       if (tile.elements() > 1) {
-        if (!reads_as_vectors(leaves_[i])) tile = emit("pack", {tile});
+        if (!reads_as_vectors(leaves_[i])) tile = emit(ops::pack, {tile});
         const bool one_row = tile.elements() == tile.dim(-1);
         tile = one_row ? reshape(tile, {1, panels, width}) : reshape(broadcast(tile, part.sizes), shape);
       } else {

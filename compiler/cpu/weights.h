@@ -28,8 +28,8 @@ class WeightPacker {
 };
 
 /// Null unless the weight is the result of this op.
-const Computation* made_by(const Weight& weight, std::string_view op);
+const Computation* made_by(const Weight& weight, OpType op);
 /// An op on one weight, which the writer evaluates.
-Weight lazily(std::string_view op, const Weight& weight, Attributes attrs);
+Weight lazily(OpType op, const Weight& weight, Attributes attrs);
 
 }  // namespace tessel::cpu

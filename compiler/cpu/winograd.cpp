@@ -5,6 +5,7 @@
 
 #include "compiler/cpu/noise.h"
 #include "compiler/cpu/steps.h"
+#include "compiler/cpu/tile_ops.h"
 #include "runtime/kernels/formula.h"
 
 namespace tessel::cpu {
@@ -78,7 +79,7 @@ class Transforms {
 /// Applies `matrix` to the first axis of the tile, then to the second, which leaves those two exchanged.
 Value on_both_axes(const Tensor& matrix, Value tile) {
   const Value left = Builder::of(tile).constant(matrix);
-  return emit("dot", {left, swap_axes(emit("dot", {left, tile}), 0, 1)});
+  return emit(ops::dot, {left, swap_axes(emit(ops::dot, {left, tile}), 0, 1)});
 }
 
 /// The squares of a channels-last image, `step` pixels apart.
@@ -119,21 +120,22 @@ class Winograd {
         step_(step),
         transforms_(step),
         grid_{ceil_div(conv.result().dim(1), step), ceil_div(conv.result().dim(2), step)},
-        by_tap_(lazily("transpose", conv.operand(1).weight(), {{"perm", Ints{2, 3, 1, 0}}})) {}
+        by_tap_(lazily(ops::transpose, conv.operand(1).weight(), {{attr::perm, Ints{2, 3, 1, 0}}})) {}
 
   Value build() const {
     Value image = conv_.operand(0);
     for (const int64_t i : {0, 1}) {
-      const int64_t before = conv_.attrs.ints("pads_before")[i];
+      const int64_t before = conv_.attrs[attr::pads_before][i];
       image = pad(image, i + 1, before, grid_[i] * step_ + kTaps - 1 - before - image.dim(i + 1));
     }
     const Value spread = spread_patches(image);
     const Weight filters = computed_weight(
-        {&op_def("matmul")}, {inline_weight(transforms_.filter()),
-                              lazily("reshape", by_tap_, {{"shape", Ints{kTaps * kTaps, inputs_ * outputs_}}})});
+        {ops::matmul}, {inline_weight(transforms_.filter()),
+                        lazily(ops::reshape, by_tap_, {{attr::shape, Ints{kTaps * kTaps, inputs_ * outputs_}}})});
     Builder& builder = Builder::of(image);
     const Value products = matmul(
-        spread, builder.constant(lazily("reshape", filters, {{"shape", Ints{side_ * side_, inputs_, outputs_}}})));
+        spread,
+        builder.constant(lazily(ops::reshape, filters, {{attr::shape, Ints{side_ * side_, inputs_, outputs_}}})));
     const Value pixels = gather_pixels(products, image, builder.constant(by_tap_));
     return slice(slice(pixels, 1, 0, conv_.result().dim(1)), 2, 0, conv_.result().dim(2));
   }
@@ -156,7 +158,7 @@ class Winograd {
     const auto finish = [&](Value row, Value sums) {
       if (const Value bias = conv_.operand(2))
         sums = sums + kernel.load(Access::dense(bias, {outputs_}), {{box.starts[5]}, {box.sizes[5]}});
-      if (conv_.attrs.has("activation")) sums = emit(conv_.attrs.text("activation"), {sums});
+      if (conv_.attrs.has(attr::activation)) sums = emit(conv_.attrs[attr::activation], {sums});
       Values starts = box.starts;
       starts[3] = row;
       store_square(kernel, patches_of({}, shape, grid_, step_, step_), starts, sums);
@@ -178,10 +180,12 @@ class Winograd {
     box.starts[5] = {};
     box.sizes[5] = kProbedChannels;
     const Value probed = on_both_axes(transforms_.result(), load_square(kernel, points, box));
-    const Value sizes = reduce("sum", emit("abs", {reshape(probed, {step_ * step_, kProbedChannels})}), {1});
-    const Value mean = reshape(reduce("sum", sizes, {0}), {}) / static_cast<double>(step_ * step_ * kProbedChannels);
-    const Value least = -reshape(reduce("max", -sizes, {0}), {}) / static_cast<double>(kProbedChannels);
-    return emit("less", {mean, least * kWidestRange + kHarmless});
+    const Value sizes =
+        reduce(ops::reduce_sum, emit(ops::abs, {reshape(probed, {step_ * step_, kProbedChannels})}), {1});
+    const Value mean =
+        reshape(reduce(ops::reduce_sum, sizes, {0}), {}) / static_cast<double>(step_ * step_ * kProbedChannels);
+    const Value least = -reshape(reduce(ops::reduce_max, -sizes, {0}), {}) / static_cast<double>(kProbedChannels);
+    return emit(ops::less, {mean, least * kWidestRange + kHarmless});
   }
 
   /// One row of a patch's pixels, as `[1, step, channels]`.
@@ -195,7 +199,7 @@ class Winograd {
         windows, {{box.starts[0], box.starts[1], box.starts[2], row}, {1, 1, 1, 1, step_, kTaps, kTaps * inputs_}});
     const Value taps = kernel.load(Access::dense(filters, {kTaps, kTaps * inputs_, outputs_}),
                                    {{{}, {}, box.starts[5]}, {kTaps, kTaps * inputs_, box.sizes[5]}});
-    return reshape(emit("dot", {reshape(pixels, {step_, kTaps, kTaps * inputs_}), taps}), {1, step_, box.sizes[5]});
+    return reshape(emit(ops::dot, {reshape(pixels, {step_, kTaps, kTaps * inputs_}), taps}), {1, step_, box.sizes[5]});
   }
 
   Op& conv_;
@@ -210,11 +214,11 @@ class Winograd {
 Value convolve(Op& op, const NoiseReaders& readers) {
   const Value weight = op.operand(1);
   const Shape& result = op.result().shape();
-  const std::string_view activation = op.attrs.text("activation", "");
+  const OpType activation = op.attrs[attr::activation];
   if (!is_kernel_product(op) || weight.shape() != Shape{weight.dim(0), weight.dim(1), kTaps, kTaps} ||
-      op.attrs.ints("strides") != Ints{1, 1} || op.attrs.ints("dilations") != Ints{1, 1} ||
+      op.attrs[attr::strides] != Ints{1, 1} || op.attrs[attr::dilations] != Ints{1, 1} ||
       std::min(weight.dim(0), weight.dim(1)) < kFewestChannels || op.result().dtype() != DType::F32 ||
-      (!activation.empty() && formula(activation).has(Formula::kLibrary)))
+      (activation && formula(activation).has(formula_table::kLibrary)))
     return {};
   for (Value operand : op.operands())
     if (operand.dtype() != DType::F32) return {};
@@ -231,7 +235,7 @@ Value convolve(Op& op, const NoiseReaders& readers) {
 void use_winograd(Function& function) {
   rewrite(function, {});  // equal convolutions are merged first, so that each knows all of its readers
   const NoiseReaders readers(function);
-  rewrite(function, {{"winograd", "conv", [&](Op& op) { return convolve(op, readers); }}});
+  rewrite(function, {{"winograd", ops::conv, [&](Op& op) { return convolve(op, readers); }}});
 }
 
 }  // namespace tessel::cpu

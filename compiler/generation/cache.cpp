@@ -22,14 +22,13 @@ struct Appended {
 
 std::optional<Appended> find_appended(Value all, int64_t past) {
   const Op* op = all.op();
-  if (!op || op->attrs.integer("axis", 0) != kTokenAxis) return std::nullopt;
+  if (!op || op->attrs.get(attr::axis, 0) != kTokenAxis) return std::nullopt;
   Value before = op->operand(0);
-  if (op->is("update_slice")) {
+  if (op->is(ops::update_slice)) {
     if (scalar_value(op->operand(2)) != past) return std::nullopt;
-  } else if (op->is("concat") && op->operands().size() == 2 && before.dim(kTokenAxis) == past) {
-    const Op* cut = before.defined_by("slice");
-    if (cut && cut->attrs.integer("axis") == kTokenAxis && cut->attrs.integer("start") == 0 &&
-        cut->attrs.integer("step", 1) == 1)
+  } else if (op->is(ops::concat) && op->operands().size() == 2 && before.dim(kTokenAxis) == past) {
+    const Op* cut = before.defined_by(ops::slice);
+    if (cut && cut->attrs[attr::axis] == kTokenAxis && cut->attrs[attr::start] == 0 && cut->attrs[attr::step] == 1)
       before = cut->operand(0);
   } else {
     return std::nullopt;
@@ -40,8 +39,8 @@ std::optional<Appended> find_appended(Value all, int64_t past) {
 /// Whether the model hands `all` to its caller, as it is or at the start of a longer buffer.
 bool is_returned(Value all) {
   return std::ranges::any_of(all.users(), [](const Op* user) {
-    return user->is("return") || (user->is("pad") && user->attrs.integer("axis") == kTokenAxis &&
-                                  user->attrs.integer("before") == 0 && is_returned(user->result()));
+    return user->is(ops::return_) || (user->is(ops::pad) && user->attrs[attr::axis] == kTokenAxis &&
+                                      user->attrs[attr::before] == 0 && is_returned(user->result()));
   });
 }
 
@@ -75,7 +74,7 @@ class CacheRewriter::Copy {
  private:
   void copy(const Op& op) {
     builder_.sources = op.sources;
-    if (op.is("sdpa")) {
+    if (op.is(ops::sdpa)) {
       copies_[op.result()] = over_cache(Attention::of(op));
       return;
     }
@@ -116,9 +115,10 @@ class CacheRewriter::Copy {
     TensorType type = all.type();
     type.shape[kTokenAxis] = shared_.capacity_;
     if (!std::ranges::contains(shared_.states_, name, &State::name)) shared_.states_.push_back({name, type});
-    const Value before = builder_.op("load_state", {}, {{"name", name}, {"dtype", type.dtype}, {"shape", type.shape}});
-    const Value after = emit("update_slice", {before, copied(parts->fresh), position_}, {{"axis", kTokenAxis}});
-    builder_.create({&op_def("store_state"), {{"name", name}}}, {after});
+    const Value before =
+        builder_.op(ops::load_state, {}, {{attr::name, name}, {attr::dtype, type.dtype}, {attr::shape, type.shape}});
+    const Value after = emit(ops::update_slice, {before, copied(parts->fresh), position_}, {{attr::axis, kTokenAxis}});
+    builder_.create({ops::store_state, {{attr::name, name}}}, {after});
     return caches_[all] = caches_[parts->past] = after;
   }
 
@@ -152,9 +152,9 @@ class CacheRewriter::Copy {
     if (!constants_.find(bias)) refuse();
     // A bias that varies by query has been folded with the mask, and counts only within the band.
     const Value seen =
-        emit("less_equal", {iota(bias, bias.dim(3)), reshape(iota(bias, rows) + (keys - rows), {rows, 1})});
+        emit(ops::less_equal, {iota(bias, bias.dim(3)), reshape(iota(bias, rows) + (keys - rows), {rows, 1})});
     const auto equals = [&](Value other) {
-      const Value differs = emit("and", {seen, emit("not_equal", {bias, other})});
+      const Value differs = emit(ops::and_, {seen, emit(ops::not_equal, {bias, other})});
       return std::ranges::max(read_weight(constants_.find(differs)).ints()) == 0;
     };
     if (equals(scalar_like(bias, 0))) return {};

@@ -28,7 +28,7 @@ std::string node_of(const Op& op) { return op.sources.empty() ? "" : op.sources.
 std::set<std::string> stored_lookups(const Function& function) {
   std::set<std::string> nodes;
   for (const Op* op : function.body().ops()) {
-    const Weight table = op->is("gather") ? op->operand(0).weight() : nullptr;
+    const Weight table = op->is(ops::gather) ? op->operand(0).weight() : nullptr;
     if (table && !std::holds_alternative<Tensor>(table->content) && op->operand(1).rank() == 2 &&
         op->operand(1).dim(0) == token_input(function).dim(0))
       nodes.insert(node_of(*op));
@@ -42,15 +42,15 @@ std::map<UseKey, Use> constant_uses(const Function& function, const std::set<std
   std::unordered_set<Value> varying(inputs.begin(), inputs.end());
   std::map<UseKey, Use> uses;
   for (Op* op : function.body().ops()) {
-    if (!(op->is("gather") && lookups.contains(node_of(*op))) &&
+    if (!(op->is(ops::gather) && lookups.contains(node_of(*op))) &&
         std::ranges::none_of(op->operands(), [&](Value x) { return varying.contains(x); }))
       continue;
     varying.insert(op->results().begin(), op->results().end());
     // What these two make of the past's length is for the cache to prove.
-    if (op->is("sdpa") || op->is("update_slice")) continue;
+    if (op->is(ops::sdpa, ops::update_slice)) continue;
     for (size_t i = 0; i < op->operands().size(); ++i) {
       if (!op->operand(i) || varying.contains(op->operand(i))) continue;
-      UseKey key{node_of(*op), op->name(), i, 0};
+      UseKey key{node_of(*op), op->def, i, 0};
       while (!uses.emplace(key, Use{op, i}).second) ++std::get<int>(key);
     }
   }
@@ -157,7 +157,7 @@ void Positions::look_up_at_run_time(Function& step, int64_t past, int64_t tokens
       continue;
     }
     const Value result = use.op->result();
-    const bool broadcasts = use.op->def->has(OpDef::kElementwise) || use.op->is("rotary");
+    const bool broadcasts = use.op->has(OpDef::kElementwise) || use.op->is(ops::rotary);
     if (broadcasts) shape = padded_to_rank(shape, result.rank());
     if (shape[0] != 1 || result.dim(0) != batch || !(broadcasts || table.shared_by_batch))
       fail("{} cannot take a position for each row of a batch; compile for a batch of 1", describe(*use.op));
@@ -170,10 +170,10 @@ void check_table_lookups(const Function& function) {
   ConstantFinder constants;
   const int64_t most = kWidestLookup * token_input(function).elements();
   for (const Op* op : function.body().ops()) {
-    const bool is_lookup = (op->is("gather") || op->is("gather_elements")) && op->operand(1).elements() <= most;
+    const bool is_lookup = (op->is(ops::gather, ops::gather_elements)) && op->operand(1).elements() <= most;
     const Weight indices = is_lookup ? constants.find(op->operand(1)) : nullptr;
     if (!indices || indices->type.elements() == 0) continue;
-    const int64_t rows = op->operand(0).dim(op->attrs.integer("axis"));
+    const int64_t rows = op->operand(0).dim(op->attrs[attr::axis]);
     require(std::ranges::max(read_weight(indices).ints()) < rows, "{} has only {} positions", describe(*op), rows);
   }
 }

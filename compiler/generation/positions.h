@@ -13,7 +13,7 @@
 namespace tessel {
 
 /// Names one operand of one op in every import of a model: its node, its op, the operand, and which of the alike ones.
-using UseKey = std::tuple<std::string, std::string_view, size_t, int>;
+using UseKey = std::tuple<std::string, OpType, size_t, int>;
 
 class Positions {
  public:

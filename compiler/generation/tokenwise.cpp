@@ -10,7 +10,7 @@
 namespace tessel {
 namespace {
 
-bool is_cache_op(const Op& op) { return op.is("load_state") || op.is("update_slice") || op.is("store_state"); }
+bool is_cache_op(const Op& op) { return op.is(ops::load_state, ops::update_slice, ops::store_state); }
 
 /// The number of elements after the axis that is exactly the tokens; 0 if they are merged with something else.
 int64_t token_stride(Value value, int64_t tokens) {
@@ -21,16 +21,16 @@ int64_t token_stride(Value value, int64_t tokens) {
 bool keeps_tokens_apart(const Op& op, int64_t tokens) {
   const Value x = op.operand(0);
   const auto is_other_axis = [&](int64_t axis) { return x.dim(axis) % tokens != 0; };
-  if (op.is("reshape")) {
+  if (op.is(ops::reshape)) {
     const int64_t before = token_stride(x, tokens), after = token_stride(op.result(), tokens);
     return before == 0 || after == 0 || before == after;
   }
-  if (op.is("matmul")) return is_other_axis(-1);
-  if (op.attrs.has("axes")) return std::ranges::all_of(op.attrs.ints("axes"), is_other_axis);
-  if (op.attrs.has("axis")) return is_other_axis(op.attrs.integer("axis"));
-  if (op.is("layer_norm") || op.is("rms_norm") || op.is("rotary") || op.is("linear")) return is_other_axis(-1);
-  return op.def->has(OpDef::kElementwise) || op.is("sdpa") || op.is("transpose") || op.is("broadcast") ||
-         op.is("split_heads") || op.is("concat_heads");
+  if (op.is(ops::matmul)) return is_other_axis(-1);
+  if (op.attrs.has(attr::axes)) return std::ranges::all_of(op.attrs[attr::axes], is_other_axis);
+  if (op.attrs.has(attr::axis)) return is_other_axis(op.attrs[attr::axis]);
+  if (op.is(ops::layer_norm, ops::rms_norm, ops::rotary, ops::linear)) return is_other_axis(-1);
+  return op.has(OpDef::kElementwise) ||
+         op.is(ops::sdpa, ops::transpose, ops::broadcast, ops::split_heads, ops::concat_heads);
 }
 
 }  // namespace
@@ -70,8 +70,8 @@ Value select_tokens(Value logits, Value last) {
   const Op* op = logits.op();
   const auto is_shared = [](Value x) { return !x || (x.weight() && (x.rank() < 2 || x.elements() == x.dim(-1))); };
   const bool by_row =
-      op && (op->is("linear") || (op->def->has(OpDef::kElementwise) && op->operand(0).shape() == logits.shape() &&
-                                  std::all_of(op->operands().begin() + 1, op->operands().end(), is_shared)));
+      op && (op->is(ops::linear) || (op->has(OpDef::kElementwise) && op->operand(0).shape() == logits.shape() &&
+                                     std::all_of(op->operands().begin() + 1, op->operands().end(), is_shared)));
   if (by_row) {
     Values operands = op->operands();
     operands[0] = select_tokens(operands[0], last);

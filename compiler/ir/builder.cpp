@@ -22,7 +22,7 @@ Builder& Builder::of(Value value) {
 }
 
 Op& Builder::insert(OpCall call, Values operands, Types results) {
-  if (call.sources.empty() && !call.is("constant")) call.sources = sources;
+  if (call.sources.empty() && !call.is(ops::constant)) call.sources = sources;
   Block& block = before_->block();
   Op& op = block.function().ops_.emplace_back(std::move(call), block, std::move(operands), std::move(results));
   op.link_before(before_);
@@ -34,12 +34,12 @@ Op& Builder::create(OpCall call, Values operands) {
   return insert(std::move(call), std::move(operands), std::move(results));
 }
 
-Value Builder::op(std::string_view name, Values operands, Attributes attrs) {
-  return create({&op_def(name), std::move(attrs)}, std::move(operands)).result();
+Value Builder::op(OpType type, Values operands, Attributes attrs) {
+  return create({type, std::move(attrs)}, std::move(operands)).result();
 }
 
 Value Builder::constant(Weight weight) {
-  Op& op = insert({&op_def("constant")}, {}, {weight->type});
+  Op& op = insert({ops::constant}, {}, {weight->type});
   op.weight = std::move(weight);
   return op.result();
 }
@@ -47,7 +47,7 @@ Value Builder::constant(Weight weight) {
 Values Builder::loop(Value count, const Values& initial, const std::function<Values(Value, const Values&)>& body) {
   Values operands = initial;
   operands.insert(operands.begin(), count);
-  Op& op = create({&op_def("for")}, std::move(operands));
+  Op& op = create({ops::for_}, std::move(operands));
   op.body = std::make_unique<Block>(op.block().function());
   const Value counter = op.body->add_argument({DType::I64, {}});
   Values carried;

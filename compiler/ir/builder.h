@@ -22,7 +22,7 @@ class Builder {
   /// Fails if the type rule rejects the operands. Results start as host tensors.
   Op& create(OpCall call, Values operands);
   /// The first result of a new op.
-  Value op(std::string_view name, Values operands, Attributes attrs = {});
+  Value op(OpType type, Values operands, Attributes attrs = {});
 
   Value constant(Weight weight);
   Value constant(Tensor values) { return constant(inline_weight(std::move(values))); }

@@ -7,7 +7,7 @@
 namespace tessel {
 namespace {
 
-bool can_be_constant(const Op* op) { return op && op->def->run && !op->def->has(OpDef::kStateful); }
+bool can_be_constant(const Op* op) { return op && semantics(op->def).run && !op->has(OpDef::kStateful); }
 
 /// The weight of `value`, given those of its op's operands.
 Weight apply(Value value, std::vector<Weight> operands) {

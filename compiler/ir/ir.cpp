@@ -19,7 +19,7 @@ void collect_ops(const Block& block, std::vector<Op*>& ops) {
 
 }  // namespace
 
-Op* Value::defined_by(std::string_view name) const { return storage_ && op() && op()->is(name) ? op() : nullptr; }
+Op* Value::defined_by(OpType type) const { return storage_ && op() && op()->is(type) ? op() : nullptr; }
 
 Weight Value::weight() const { return storage_ && op() ? op()->weight : nullptr; }
 
@@ -83,7 +83,7 @@ void Op::erase() {
 }
 
 Block::Block(Function& function) : function_(&function) {
-  function.ops_.emplace_back(OpCall{&op_def("return")}, *this, Values{}, Types{}).link_before(nullptr);
+  function.ops_.emplace_back(OpCall{ops::return_}, *this, Values{}, Types{}).link_before(nullptr);
 }
 
 Value Block::add_argument(TensorType type) {

@@ -50,8 +50,8 @@ class Value {
   Block& block() const { return *storage_->block; }
   /// The op that defines it; null for a block argument.
   Op* op() const { return storage_->op; }
-  /// The op that defines it, if the value is present and that op has this name.
-  Op* defined_by(std::string_view name) const;
+  /// The op that defines it, if the value is present and that op is of this type.
+  Op* defined_by(OpType type) const;
   /// Its content, if it is the result of a `constant`.
   Weight weight() const;
 
@@ -171,6 +171,11 @@ struct Module {
   std::vector<State> states;
   std::deque<Function> entries;
 };
+
+inline bool moves_data(const OpCall& op) { return op.has(OpDef::kMovesData); }
+inline bool is_gather(const OpCall& op) { return op.is(ops::gather, ops::gather_elements); }
+/// The reductions whose result lies within the range of their operand, or of its sum.
+inline bool is_reduction(const OpCall& op) { return op.has(OpDef::kReduction) && !op.is(ops::reduce_prod); }
 
 /// The op as messages name it: `"/fc/MatMul" (matmul)`.
 std::string describe(const OpCall& op);

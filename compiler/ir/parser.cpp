@@ -6,15 +6,27 @@
 #include "compiler/ir/scanner.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/target.h"
 
 namespace tessel {
 namespace {
 
+OpType parse_op(std::string_view name) {
+  for (const Target* target : all_targets())
+    for (const OpType op : target->own_ops())
+      if (op->name == name) return op;
+  return op_named(name);
+}
+
 constexpr int kMaxLoopDepth = 32;
 
-void read_field(const Attributes& attrs, std::string_view name, std::string& field) { field = attrs.text(name, field); }
+void read_field(const Attributes& attrs, std::string_view name, std::string& field) {
+  field = attrs.get(Key<std::string>(name), field);
+}
 void read_field(const Attributes& attrs, std::string_view name, int64_t& field) { field = attrs.integer(name, field); }
-void read_field(const Attributes& attrs, std::string_view name, double& field) { field = attrs.real(name, field); }
+void read_field(const Attributes& attrs, std::string_view name, double& field) {
+  field = attrs.get(Key<double>(name), field);
+}
 void read_field(const Attributes& attrs, std::string_view name, bool& field) { field = attrs.flag(name); }
 
 /// Things that the text names after a sigil.
@@ -223,9 +235,9 @@ class Parser {
       read_type();
       result = inline_weight(data(content, declared), name);
     } else {
-      const OpDef& def = op_def(in_.word());
+      const OpType def = op_named(in_.word());
       std::vector<Weight> operands = weights_.uses(in_);
-      result = deferred_weight({&def, attributes()}, std::move(operands), name);
+      result = deferred_weight({def, attributes()}, std::move(operands), name);
       read_type();
     }
     require(result->type.dtype == declared.dtype && result->type.shape == declared.shape, "the weight is {}, not {}",
@@ -287,12 +299,12 @@ class Parser {
       in_.list([&] { names.push_back(values_.name(in_)); });
       in_.expect("=");
     }
-    OpCall call{&op_def(in_.word())};
+    OpCall call{parse_op(in_.word())};
     Values operands;
     Weight content;
     Types types;
     std::vector<std::optional<int64_t>> addresses;
-    if (call.is("constant")) {
+    if (call.is(ops::constant)) {
       content = weight(types.emplace_back());
       addresses.push_back(address());
     } else {

@@ -6,7 +6,7 @@
 namespace tessel {
 
 Pattern Pattern::variable(size_t slot) {
-  Pattern pattern("", {});
+  Pattern pattern({}, {});
   pattern.slot_ = slot;
   return pattern;
 }
@@ -20,7 +20,7 @@ bool Match::fits(const Pattern& pattern, Value value, const std::function<bool()
   if (!value) return false;
   if (pattern.number_) return scalar_value(value) == pattern.number_ && rest();
   const Op* op = value.defined_by(pattern.op_);
-  if (!pattern.op_.empty() && (!op || op->operands().size() != pattern.operands_.size())) return false;
+  if (pattern.op_ && (!op || op->operands().size() != pattern.operands_.size())) return false;
 
   Value unnamed;
   Value& slot = pattern.slot_ ? bound_[*pattern.slot_] : unnamed;
@@ -28,7 +28,7 @@ bool Match::fits(const Pattern& pattern, Value value, const std::function<bool()
   if (before && before != value) return false;
   slot = value;
   if (op ? operands_fit(pattern, op->operands(), 0, rest) : rest()) return true;
-  if (op && op->def->has(OpDef::kCommutative) && operands_fit(pattern, {op->operand(1), op->operand(0)}, 0, rest))
+  if (op && op->has(OpDef::kCommutative) && operands_fit(pattern, {op->operand(1), op->operand(0)}, 0, rest))
     return true;
   slot = before;
   return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Rules written as equations: `equation("square", op("pow", x, 2), x * x)`.
+// Rules written as equations: `equation("square", op(ops::pow, x, 2), x * x)`.
 
 #include "compiler/ir/rewriter.h"
 
@@ -12,7 +12,7 @@ class Pattern {
   static constexpr size_t kVariables = 8;
 
   Pattern(double number) : number_(number) {}  // NOLINT(google-explicit-constructor): lets rules say `x * 1`
-  Pattern(std::string_view op_name, std::vector<Pattern> operands) : op_(op_name), operands_(std::move(operands)) {}
+  Pattern(OpType type, std::vector<Pattern> operands) : op_(type), operands_(std::move(operands)) {}
   /// Matches any value, and the same one wherever it recurs.
   static Pattern variable(size_t slot);
   /// Matches what `pattern` does, and binds this variable to it.
@@ -22,21 +22,21 @@ class Pattern {
   friend class Match;
   friend Rule rule(std::string_view, const Pattern&, std::function<Value(const class Match&)>);
 
-  std::string_view op_;
+  OpType op_;
   std::vector<Pattern> operands_;
   std::optional<double> number_;
   std::optional<size_t> slot_;
 };
 
 template <class... Operands>
-Pattern op(std::string_view name, const Operands&... operands) {
-  return {name, {Pattern(operands)...}};
+Pattern op(OpType type, const Operands&... operands) {
+  return {type, {Pattern(operands)...}};
 }
 
-inline Pattern operator+(const Pattern& a, const Pattern& b) { return op("add", a, b); }
-inline Pattern operator-(const Pattern& a, const Pattern& b) { return op("sub", a, b); }
-inline Pattern operator*(const Pattern& a, const Pattern& b) { return op("mul", a, b); }
-inline Pattern operator/(const Pattern& a, const Pattern& b) { return op("div", a, b); }
+inline Pattern operator+(const Pattern& a, const Pattern& b) { return op(ops::add, a, b); }
+inline Pattern operator-(const Pattern& a, const Pattern& b) { return op(ops::sub, a, b); }
+inline Pattern operator*(const Pattern& a, const Pattern& b) { return op(ops::mul, a, b); }
+inline Pattern operator/(const Pattern& a, const Pattern& b) { return op(ops::div, a, b); }
 
 /// One way in which a pattern fits a value.
 class Match {

@@ -19,7 +19,8 @@ constexpr int64_t kRoomForPieces = 1000;
 constexpr int64_t kMaxRewritesPerValue = 200;
 
 bool has_effect(const Op& op) {
-  if (op.is("for") && std::ranges::any_of(op.body->ops(), [](Op* inner) { return has_effect(*inner); })) return true;
+  if (op.is(ops::for_) && std::ranges::any_of(op.body->ops(), [](Op* inner) { return has_effect(*inner); }))
+    return true;
   return op.results().empty() && !op.body;
 }
 
@@ -45,7 +46,7 @@ Sources erase_tree(Op& root) {
 }
 
 size_t hash_op(const Op& op) {
-  size_t hash = std::hash<const OpDef*>()(op.def) + hash_weight(op.weight);
+  size_t hash = std::hash<OpType>()(op.def) + hash_weight(op.weight);
   for (Value operand : op.operands()) hash = hash * 31 + std::hash<Value>()(operand);
   for (const Attribute& attribute : op.attrs)
     if (const auto* integer = std::get_if<int64_t>(&attribute.value)) hash = hash * 31 + *integer;
@@ -86,7 +87,7 @@ class Rewriter {
 
  private:
   static bool merge_with_equal(Op& op, const std::unordered_multimap<size_t, Op*>& seen) {
-    if (op.body || op.def->has(OpDef::kStateful)) return false;
+    if (op.body || op.has(OpDef::kStateful)) return false;
     for (auto [entry, end] = seen.equal_range(hash_op(op)); entry != end; ++entry) {
       const Op& earlier = *entry->second;
       if (&earlier == &op || earlier.erased() || !same_op(earlier, op)) continue;
@@ -96,13 +97,11 @@ class Rewriter {
     return false;
   }
 
-  const std::vector<const Rule*>& rules_for(const OpDef* def) {
+  const std::vector<const Rule*>& rules_for(OpType def) {
     auto [entry, is_new] = by_op_.try_emplace(def);
     if (is_new)
       for (const Rule& rule : rules_)
-        if (rule.root == def->name || rule.root == Rule::kAnyOp ||
-            (rule.root == Rule::kElementwise && def->has(OpDef::kElementwise)))
-          entry->second.push_back(&rule);
+        if (rule.root.contains(def)) entry->second.push_back(&rule);
     return entry->second;
   }
 
@@ -133,7 +132,7 @@ class Rewriter {
   /// Gives the sources to the new op that does the work, rather than to a reshape of its result.
   static void hand_over(const Sources& sources, const std::vector<Op*>& built) {
     Op* heir = nullptr;
-    auto moves_only = [](const Op* op) { return op->def->has(OpDef::kView) || op->is("transpose"); };
+    auto moves_only = [](const Op* op) { return op->has(OpDef::kView) || op->is(ops::transpose); };
     for (Op* op : built)
       if (!op->erased() && !op->weight && (!heir || (moves_only(heir) && !moves_only(op)))) heir = op;
     if (!heir) return;
@@ -146,7 +145,7 @@ class Rewriter {
 
   const Rules& rules_;
   int64_t budget_;
-  std::unordered_map<const OpDef*, std::vector<const Rule*>> by_op_;
+  std::unordered_map<OpType, std::vector<const Rule*>> by_op_;
 };
 
 }  // namespace

@@ -4,16 +4,26 @@
 
 namespace tessel {
 
+/// One op, or every op that has a trait, or by default every op.
+struct OpClass {
+  OpClass() = default;
+  OpClass(OpType type) : op(type) {}               // NOLINT(google-explicit-constructor)
+  OpClass(const OpDef& def) : op(def) {}           // NOLINT(google-explicit-constructor)
+  OpClass(OpDef::Trait shared) : trait(shared) {}  // NOLINT(google-explicit-constructor)
+
+  bool contains(OpType type) const { return op ? op == type : !trait || type->has(*trait); }
+
+  OpType op;
+  std::optional<OpDef::Trait> trait;
+};
+
 /// A local rewrite. `apply` returns the value that replaces the op's result, or an absent one if the rule does not
 /// fire. A builder is active just before the op, and whatever `apply` builds and leaves unused is removed again.
 /// A rule that replaces other results itself, or changes the op in place, returns the op's own result.
 /// Each rule has a direction and never makes the graph worse, so that rewriting settles.
 struct Rule {
-  static constexpr std::string_view kAnyOp = "*";
-  static constexpr std::string_view kElementwise = "elementwise";
-
   std::string_view name;
-  std::string_view root;  // the op that it is tried on, or one of the two classes above
+  OpClass root;  // what it is tried on
   std::function<Value(Op&)> apply;
 };
 

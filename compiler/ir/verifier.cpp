@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "compiler/ir/text.h"
+#include "compiler/target.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
@@ -46,36 +48,48 @@ class Verifier {
     for (Value operand : op.operands())
       require(!operand || visible_[operand.id()], "an operand is used before it is defined");
     verify_types(op);
-    if (op.is("load_state") || op.is("store_state")) check_state(op);
-    if (op.body) check(*op.body);
+    if (op.is(ops::load_state, ops::store_state)) check_state(op);
+    check_stage(op);
+    if (!op.body) return;
+    const bool outer = std::exchange(in_kernel_, in_kernel_ || op.is(ops::kernel));
+    check(*op.body);
+    in_kernel_ = outer;
+  }
+
+  void check_stage(const Op& op) const {
+    require(in_kernel_ || !op.def->type_rule, "this op exists only in the body of a kernel");
+    if (lowered_) return target_of(module_.options).check_lowered(op);
+    require(!op.has(OpDef::kDeviceOnly) && !op.touches_device(),
+            "nothing runs on a device before the stage 'lower', but the module's stage is '{}'", module_.stage);
   }
 
   void check_state(const Op& op) const {
-    auto state = std::ranges::find(module_.states, op.attrs.text("name"), &State::name);
-    if (state == module_.states.end()) fail("there is no state {}", quote(op.attrs.text("name")));
+    auto state = std::ranges::find(module_.states, op.attrs[attr::name], &State::name);
+    if (state == module_.states.end()) fail("there is no state {}", quote(op.attrs[attr::name]));
     expect_type((op.results().empty() ? op.operand(0) : op.result()).type(), state->type, "the state's value");
   }
 
   const Module& module_;
+  const bool lowered_ = stage_number(module_.stage) >= stage_number("lower");
   std::vector<bool> visible_;
+  bool in_kernel_ = false;
 };
 
 }  // namespace
 
 void verify_types(const Op& op) {
-  require(op.is("return") == !op.next(), "a block must end with its only return");
-  require(op.is("constant") == (op.weight != nullptr), "only a constant has a weight, and it needs one");
-  require((op.is("for") || op.is("kernel")) == (op.body != nullptr),
-          "loops and kernels, and nothing else, have a body");
-  if (op.is("return")) {
+  require(op.is(ops::return_) == !op.next(), "a block must end with its only return");
+  require(op.is(ops::constant) == (op.weight != nullptr), "only a constant has a weight, and it needs one");
+  require((op.is(ops::for_, ops::kernel)) == (op.body != nullptr), "loops and kernels, and nothing else, have a body");
+  if (op.is(ops::return_)) {
     require(!std::ranges::contains(op.operands(), Value()), "a returned value is absent");
     return;
   }
   Types expected = op.weight ? Types{op.weight->type} : infer_types(op, op.operands());
   expect_types(op.results(), expected, "the result");
   if (!op.body) return;
-  expect_types(op.body->results(), op.is("for") ? expected : Types(), "the body's result");
-  if (op.is("kernel"))
+  expect_types(op.body->results(), op.is(ops::for_) ? expected : Types(), "the body's result");
+  if (op.is(ops::kernel))
     for (Value operand : op.operands()) expected.push_back(operand.type());
   expected.insert(expected.begin(), {DType::I64, {}});
   expect_types(op.body->arguments(), expected, "the body's argument");

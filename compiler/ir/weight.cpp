@@ -73,7 +73,7 @@ Weight deferred_weight(const OpCall& call, std::vector<Weight> operands, std::st
     types.push_back(operand ? &operand->type : nullptr);
     if (operand) nodes += operand->nodes;
   }
-  require(call.def->run != nullptr, "{} cannot compute a weight", call.name());
+  require(semantics(call.def).run != nullptr, "{} cannot compute a weight", call.name());
   Types results = infer_types(call, types);
   require(results.size() == 1, "{} cannot compute a weight", call.name());
   Weight weight =

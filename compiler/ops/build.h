@@ -7,8 +7,8 @@
 
 namespace tessel {
 
-/// The first result of any op that has an operand: `emit("tanh", {x})`.
-Value emit(std::string_view name, Values operands, Attributes attrs = {});
+/// The first result of any op that has an operand: `emit(ops::tanh, {x})`.
+Value emit(OpType type, Values operands, Attributes attrs = {});
 
 Value scalar_like(Value like, double value);
 /// An i64 constant list, in the function that holds `near`.
@@ -44,8 +44,8 @@ Value concat(const Values& parts, int64_t axis);
 Value pad(Value x, int64_t axis, int64_t before, int64_t after, double value = 0);
 Value gather(Value x, Value indices, int64_t axis);
 
-/// `kind` is "sum", "mean", "max", "min" or "prod". The reduced axes stay, with size 1.
-Value reduce(std::string_view kind, Value x, Ints axes);
+/// `type` is one of the reductions. The reduced axes stay, with size 1.
+Value reduce(OpType type, Value x, Ints axes);
 Value softmax(Value x, int64_t axis);
 /// Both operands have rank 2 or more, and their batch axes broadcast.
 Value matmul(Value a, Value b);

@@ -36,32 +36,32 @@ Interval select(In x) {
 Interval larger(Interval a, Interval b) { return {std::max(a.low, b.low), std::max(a.high, b.high)}; }
 Interval smaller(Interval a, Interval b) { return minus(larger(minus(a), minus(b))); }
 
-const std::pair<std::string_view, IntervalRule> kRules[] = {
-    {"cast", [](In x) { return x[0]; }},
-    {"neg", [](In x) { return minus(x[0]); }},
-    {"abs", [](In x) { return larger(larger(x[0], minus(x[0])), Interval::point(0)); }},
-    {"add", [](In x) { return sum(x[0], x[1]); }},
-    {"sub", [](In x) { return sum(x[0], minus(x[1])); }},
-    {"mul", [](In x) { return corners(x[0], x[1], std::multiplies()); }},
-    {"div", [](In x) { return truth(x[1]).low == 1 ? corners(x[0], x[1], std::divides()) : Interval(); }},
-    {"maximum", [](In x) { return larger(x[0], x[1]); }},
-    {"minimum", [](In x) { return smaller(x[0], x[1]); }},
-    {"where", select},
-    {"not", [](In x) { return negation(x[0]); }},
-    {"and", [](In x) { return smaller(truth(x[0]), truth(x[1])); }},
-    {"or", [](In x) { return larger(truth(x[0]), truth(x[1])); }},
-    {"xor", [](In x) { return negation(equal(truth(x[0]), truth(x[1]))); }},
-    {"equal", [](In x) { return equal(x[0], x[1]); }},
-    {"not_equal", [](In x) { return negation(equal(x[0], x[1])); }},
-    {"less", [](In x) { return less(x[0], x[1]); }},
-    {"greater", [](In x) { return less(x[1], x[0]); }},
-    {"less_equal", [](In x) { return negation(less(x[1], x[0])); }},
-    {"greater_equal", [](In x) { return negation(less(x[0], x[1])); }},
+const std::pair<OpType, IntervalRule> kRules[] = {
+    {ops::cast, [](In x) { return x[0]; }},
+    {ops::neg, [](In x) { return minus(x[0]); }},
+    {ops::abs, [](In x) { return larger(larger(x[0], minus(x[0])), Interval::point(0)); }},
+    {ops::add, [](In x) { return sum(x[0], x[1]); }},
+    {ops::sub, [](In x) { return sum(x[0], minus(x[1])); }},
+    {ops::mul, [](In x) { return corners(x[0], x[1], std::multiplies()); }},
+    {ops::div, [](In x) { return truth(x[1]).low == 1 ? corners(x[0], x[1], std::divides()) : Interval(); }},
+    {ops::maximum, [](In x) { return larger(x[0], x[1]); }},
+    {ops::minimum, [](In x) { return smaller(x[0], x[1]); }},
+    {ops::where, select},
+    {ops::not_, [](In x) { return negation(x[0]); }},
+    {ops::and_, [](In x) { return smaller(truth(x[0]), truth(x[1])); }},
+    {ops::or_, [](In x) { return larger(truth(x[0]), truth(x[1])); }},
+    {ops::xor_, [](In x) { return negation(equal(truth(x[0]), truth(x[1]))); }},
+    {ops::equal, [](In x) { return equal(x[0], x[1]); }},
+    {ops::not_equal, [](In x) { return negation(equal(x[0], x[1])); }},
+    {ops::less, [](In x) { return less(x[0], x[1]); }},
+    {ops::greater, [](In x) { return less(x[1], x[0]); }},
+    {ops::less_equal, [](In x) { return negation(less(x[1], x[0])); }},
+    {ops::greater_equal, [](In x) { return negation(less(x[0], x[1])); }},
 };
 
 }  // namespace
 
-IntervalRule interval_rule(std::string_view op) {
+IntervalRule interval_rule(OpType op) {
   const auto* found = std::ranges::find(kRules, op, [](const auto& rule) { return rule.first; });
   return found == std::end(kRules) ? nullptr : found->second;
 }

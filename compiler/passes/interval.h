@@ -23,7 +23,7 @@ struct Interval {
 using IntervalRule = Interval (*)(std::span<const Interval> operands);
 
 /// Bounds an elementwise op's result before it is rounded; null for an op that masks are not made of.
-IntervalRule interval_rule(std::string_view op);
+IntervalRule interval_rule(OpType op);
 
 /// The bounds once the number is stored in `dtype`.
 Interval stored_as(Interval interval, DType dtype);

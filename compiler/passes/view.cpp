@@ -36,9 +36,9 @@ Shape squeezed(Shape shape) {
 
 std::optional<View> sliced(const View& view, const Attributes& attrs) {
   auto axes = view.axes();
-  const int64_t start = attrs.integer("start"), size = attrs.integer("size"), step = attrs.integer("step", 1);
+  const int64_t start = attrs[attr::start], size = attrs[attr::size], step = attrs[attr::step];
   if (!axes || size == 0 || step < 1) return std::nullopt;
-  Factors& axis = (*axes)[attrs.integer("axis")];
+  Factors& axis = (*axes)[attrs[attr::axis]];
   if (axis.empty()) return view;
   const int64_t inner = total_size(axis) / axis[0].size;
   if (start % inner != 0 || size % inner != 0 || (step > 1 && inner > 1)) return std::nullopt;
@@ -50,7 +50,7 @@ std::optional<View> sliced(const View& view, const Attributes& attrs) {
 }
 
 View trace_back(Value value, bool slices, std::vector<Op*>& chain) {
-  while ((is_movement(value.op()) || (slices && value.defined_by("slice"))) && value.elements() > 0 &&
+  while ((is_movement(value.op()) || (slices && value.defined_by(ops::slice))) && value.elements() > 0 &&
          chain.size() < kMaxChain) {
     chain.insert(chain.begin(), value.op());
     value = value.op()->operand(0);
@@ -58,7 +58,7 @@ View trace_back(Value value, bool slices, std::vector<Op*>& chain) {
   View view = View::of(value);
   for (size_t i = 0; i < chain.size();) {
     const Op& op = *chain[i];
-    if (auto next = op.is("slice") ? sliced(view, op.attrs) : view.then(Move::of(op))) {
+    if (auto next = op.is(ops::slice) ? sliced(view, op.attrs) : view.then(Move::of(op))) {
       view = std::move(*next);
       ++i;
     } else {  // start again further down; a slice that fails at once ends up as the source
@@ -75,7 +75,7 @@ std::vector<Move> spell_permutation(const Shape& from, const View& to) {
   std::vector<Move> moves;
   Shape current = from;
   auto reshape_to = [&](const Shape& shape) {
-    if (shape != current) moves.push_back({"reshape", current = shape});
+    if (shape != current) moves.push_back({ops::reshape, current = shape});
   };
   if (to.factors.size() > 1) {
     // The axes to transpose: the result's own if each is one factor, else the source's, else the bare factors.
@@ -100,7 +100,7 @@ std::vector<Move> spell_permutation(const Shape& from, const View& to) {
     for (size_t i = 0; i < parts.size(); ++i)
       order.push_back((from_fits ? from[i] : parts[i].size) == 1 ? *next_unit++ : *next_moving++);
     reshape_to(permuted(sizes(parts), order));
-    moves.push_back({"transpose", inverse_permutation(order)});
+    moves.push_back({ops::transpose, inverse_permutation(order)});
     current = sizes(parts);
   }
   reshape_to(to.shape);
@@ -125,15 +125,15 @@ std::optional<Factors> split_at_stride(const Factors& factors, int64_t stride) {
   return result;
 }
 
-bool is_movement(const Op* op) { return op && (op->is("reshape") || op->is("transpose") || op->is("broadcast")); }
+bool is_movement(const Op* op) { return op && (op->is(ops::reshape, ops::transpose, ops::broadcast)); }
 
 Move Move::of(const Op& movement) {
-  return {movement.name(), movement.is("transpose") ? movement.attrs.ints("perm") : movement.result().shape()};
+  return {movement.def, movement.is(ops::transpose) ? movement.attrs[attr::perm] : movement.result().shape()};
 }
 
 Value Move::apply(Value x) const {
-  if (op == "transpose") return transpose(x, argument);
-  return op == "reshape" ? reshape(x, argument) : broadcast(x, argument);
+  if (op == ops::transpose) return transpose(x, argument);
+  return op == ops::reshape ? reshape(x, argument) : broadcast(x, argument);
 }
 
 Value replay(Value x, const std::vector<Op*>& chain) {
@@ -182,13 +182,13 @@ View View::from_axes(Value source, const std::vector<Factors>& axes) {
 }
 
 std::optional<View> View::then(const Move& move) const {
-  if (move.op == "reshape") return View{source, move.argument, factors, offset};
+  if (move.op == ops::reshape) return View{source, move.argument, factors, offset};
   const auto old_axes = axes();
   if (!old_axes) return std::nullopt;
   std::vector<Factors> new_axes;
   const int64_t added = std::ssize(move.argument) - std::ssize(shape);
   for (int64_t i = 0; i < std::ssize(move.argument); ++i) {
-    if (move.op == "transpose")
+    if (move.op == ops::transpose)
       new_axes.push_back((*old_axes)[move.argument[i]]);
     else
       new_axes.push_back(i < added || shape[i - added] == 1 ? Factors{{move.argument[i], 0}} : (*old_axes)[i - added]);
@@ -214,11 +214,11 @@ std::vector<Move> View::spell() const {
     }
   }
   std::vector<Move> moves = spell_permutation(source.shape(), from_axes(source, small));
-  if (moves.size() == 1 && moves[0].op == "reshape" &&
+  if (moves.size() == 1 && moves[0].op == ops::reshape &&
       moves[0].argument == padded_to_rank(source.shape(), std::ssize(full)))
     moves.clear();
-  moves.push_back({"broadcast", full});
-  if (full != shape) moves.push_back({"reshape", shape});
+  moves.push_back({ops::broadcast, full});
+  if (full != shape) moves.push_back({ops::reshape, shape});
   return moves;
 }
 

@@ -24,7 +24,7 @@ bool is_movement(const Op* op);
 
 /// One of those ops, without its operand.
 struct Move {
-  std::string_view op;
+  OpType op;
   Ints argument;
 
   static Move of(const Op& movement);

@@ -144,7 +144,7 @@ class Reader {
     check_shape(shape);
     require(packed_bits(values.dtype) >= 8, "a sparse tensor of {} is not supported", values.dtype);
     const auto op = [&](std::string_view name, std::vector<Weight> operands, Attributes attrs) {
-      return deferred_weight({&op_def(name), std::move(attrs)}, std::move(operands), values.data->name);
+      return deferred_weight({op_named(name), std::move(attrs)}, std::move(operands), values.data->name);
     };
     const bool flat = indices.shape.size() == 1;
     const Weight zeros = op("broadcast", {inline_weight(Tensor::scalar(values.dtype, 0))},

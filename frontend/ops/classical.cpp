@@ -19,8 +19,8 @@ Value occurrences(Value tokens, Value grams, int64_t max_skip) {
     const int64_t starts = tokens.dim(1) - (length - 1) * step;
     if (starts <= 0) break;
     const Value windows = gather(tokens, along(iota(tokens, starts), 0, 3) + iota(tokens, length) * step, 1);
-    const Value matches = reduce("min", cast(emit("equal", {windows, grams}), DType::I64), {3});
-    counts = counts + reduce("sum", squeeze(matches, 3), {1});
+    const Value matches = reduce(ops::reduce_min, cast(emit(ops::equal, {windows, grams}), DType::I64), {3});
+    counts = counts + reduce(ops::reduce_sum, squeeze(matches, 3), {1});
   }
   return cast(squeeze(counts, 1), DType::F32);
 }
@@ -40,9 +40,9 @@ Value tf_idf_vectorizer(Node& n) {
   const Ints places = n.ints("ngram_indexes");
   require(!places.empty() && std::ranges::max(places) < kMaxElements, "its ngram_indexes are empty or too large");
   const Value found = concat(counts, 1), zeros = filled(found, {found.dim(0), std::ranges::max(places) + 1}, 0);
-  Value y = scatter_along(zeros, index_list(found, places), found, 1, "add");
+  Value y = scatter_along(zeros, index_list(found, places), found, 1, ops::add);
   const std::string mode = n.choice("mode", {"TF", "IDF", "TFIDF"});
-  if (mode == "IDF") y = apply("minimum", y, 1);
+  if (mode == "IDF") y = apply(ops::minimum, y, 1);
   if (const auto weights = n.reals("weights"); mode != "TF" && !weights.empty()) {
     y = y * table(y, {std::ssize(weights)}, weights);
   }
@@ -85,7 +85,8 @@ struct Forest {
 
 /// Whether each row passes each node's test, as `[rows,nodes]`.
 Value node_tests(Node& n) {
-  constexpr std::array kComparisons{"less_equal", "less", "greater_equal", "greater", "equal", "not_equal"};
+  constexpr std::array kComparisons{ops::less_equal, ops::less,  ops::greater_equal,
+                                    ops::greater,    ops::equal, ops::not_equal};
   const Value x = gather(n.input(), index_list(n.input(), n.ints("nodes_featureids")), 1);
   const Value modes = n.tensor("nodes_modes"), splits = n.tensor("nodes_splits");
   Value passes = filled(modes, x.shape(), 0);
@@ -100,15 +101,15 @@ Value node_tests(Node& n) {
       owners.push_back(owner - kinds.begin());
       if (std::isnan(member)) owner = std::find(owner + 1, kinds.end(), std::ssize(kComparisons));
     }
-    const Value hits = cast(emit("equal", {gather(x, index_list(x, owners), 1), members}), modes.dtype());
-    passes = scatter_along(passes, index_list(x, owners), hits, 1, "maximum");
+    const Value hits = cast(emit(ops::equal, {gather(x, index_list(x, owners), 1), members}), modes.dtype());
+    passes = scatter_along(passes, index_list(x, owners), hits, 1, ops::maximum);
   }
   passes = cast(passes, DType::Bool);
   for (size_t mode = 0; mode < kComparisons.size(); ++mode) {
-    passes = where(apply("equal", modes, mode), emit(kComparisons[mode], {x, splits}), passes);
+    passes = where(apply(ops::equal, modes, mode), emit(kComparisons[mode], {x, splits}), passes);
   }
   const Value if_missing = index_list(x, n.ints("nodes_missing_value_tracks_true", Ints{0}));
-  return where(emit("isnan", {x}), cast(if_missing, DType::Bool), passes);
+  return where(emit(ops::isnan, {x}), cast(if_missing, DType::Bool), passes);
 }
 
 /// All rows descend all trees together, one level at a time.
@@ -127,9 +128,9 @@ Value tree_ensemble(Node& n) {
 
   const Value leaf = at - forest.nodes, targets = gather(index_list(x, n.ints("leaf_targetids")), leaf, 0);
   const Value votes = gather(n.tensor("leaf_weights"), leaf, 0);
-  Value y = scatter_along(filled(x, {x.dim(0), n.count("n_targets")}, 0), targets, votes, 1, "add");
+  Value y = scatter_along(filled(x, {x.dim(0), n.count("n_targets")}, 0), targets, votes, 1, ops::add);
   if (aggregate == 0) y = y / static_cast<double>(roots.size());
-  return transform == 1 ? softmax(y, 1) : transform == 2 ? emit("sigmoid", {y}) : y;
+  return transform == 1 ? softmax(y, 1) : transform == 2 ? emit(ops::sigmoid, {y}) : y;
 }
 
 }  // namespace
@@ -139,7 +140,9 @@ Converters classical_converters() {
       {"TfIdfVectorizer", tf_idf_vectorizer},
       {"ai.onnx.ml.ArrayFeatureExtractor", array_feature_extractor},
       {"ai.onnx.ml.Binarizer",
-       [](Node& n) { return cast(apply("greater", widened(n.input()), n.real("threshold", 0)), n.input().dtype()); }},
+       [](Node& n) {
+         return cast(apply(ops::greater, widened(n.input()), n.real("threshold", 0)), n.input().dtype());
+       }},
       {"ai.onnx.ml.TreeEnsemble", tree_ensemble},
   };
 }

@@ -24,8 +24,8 @@ Value conv_transpose(Node& n) {
     window.share_padding(n, i, std::max<int64_t>(excess, 0));
     extra[i] += std::max<int64_t>(-excess, 0);
   }
-  return emit("conv_transpose", {x, weight, n.optional(2)},
-              window.attributes().with({"groups", n.count("group", 1)}).with({"output_padding", extra}));
+  return emit(ops::conv_transpose, {x, weight, n.optional(2)},
+              window.attributes().with({attr::groups, n.count("group", 1)}).with({attr::output_padding, extra}));
 }
 
 Value fused_conv(Node& n) {
@@ -39,13 +39,13 @@ Values causal_conv_with_state(Node& n) {
   const Value x = n.input(0), weight = n.input(1);
   const int64_t dilation = n.count("dilation", 1), history = (weight.dim(2) - 1) * dilation, length = x.dim(2);
   const Value padded = n.optional(3) ? concat({n.input(3), x}, 2) : pad(x, 2, history, 0);
-  const Attributes attrs{{"strides", Ints{1}},
-                         {"dilations", Ints{dilation}},
-                         {"groups", x.dim(1)},
-                         {"pads_before", Ints{0}},
-                         {"pads_after", Ints{0}}};
-  Value y = length == 0 ? widened(x) : emit("conv", {widened(padded), weight, n.optional(2)}, attrs);
-  if (n.choice("activation", {"none", "silu", "swish"}) != "none") y = emit("silu", {y});
+  const Attributes attrs{{attr::strides, Ints{1}},
+                         {attr::dilations, Ints{dilation}},
+                         {attr::groups, x.dim(1)},
+                         {attr::pads_before, Ints{0}},
+                         {attr::pads_after, Ints{0}}};
+  Value y = length == 0 ? widened(x) : emit(ops::conv, {widened(padded), weight, n.optional(2)}, attrs);
+  if (n.choice("activation", {"none", "silu", "swish"}) != "none") y = emit(ops::silu, {y});
   return {cast(y, x.dtype()), slice(padded, 2, length, history)};
 }
 
@@ -78,7 +78,7 @@ Values taps(Value x, const Window& window, const Shape& result, double fill) {
 Values max_pool(Node& n) {
   const Value x = n.input();
   const Window window = pool_window(n);
-  const Value y = emit("max_pool", {x}, pool_attributes(n, window));
+  const Value y = emit(ops::max_pool, {x}, pool_attributes(n, window));
   if (!n.wants(1)) return {y};
 
   Ints order = int_range(0, x.rank());
@@ -87,7 +87,7 @@ Values max_pool(Node& n) {
   const Values values = taps(x, window, spatial_shape(y), 0), indices = taps(numbers, window, spatial_shape(y), -1);
   Value found = filled(numbers, y.shape(), -1);
   for (size_t i = 0; i < values.size(); ++i) {
-    found = where(emit("and", {apply("less", found, 0), emit("equal", {values[i], y})}), indices[i], found);
+    found = where(emit(ops::and_, {apply(ops::less, found, 0), emit(ops::equal, {values[i], y})}), indices[i], found);
   }
   return {y, found};
 }
@@ -95,11 +95,11 @@ Values max_pool(Node& n) {
 Value lp_pool(Node& n) {
   const double p = n.count("p", 2);
   Window window = pool_window(n);
-  const Shape result = spatial_shape(emit("avg_pool", {n.input()}, pool_attributes(n, window)));
-  const Value powers = padded_for(apply("pow", emit("abs", {widened(n.input())}), p), window, result, 0);
+  const Shape result = spatial_shape(emit(ops::avg_pool, {n.input()}, pool_attributes(n, window)));
+  const Value powers = padded_for(apply(ops::pow, emit(ops::abs, {widened(n.input())}), p), window, result, 0);
   window.before = window.after = Ints(window.rank(), 0);
-  const Value sums = emit("avg_pool", {powers}, pool_attributes(n, window)) * element_count(window.kernel);
-  return cast(apply("pow", sums, 1 / p), n.input().dtype());
+  const Value sums = emit(ops::avg_pool, {powers}, pool_attributes(n, window)) * element_count(window.kernel);
+  return cast(apply(ops::pow, sums, 1 / p), n.input().dtype());
 }
 
 Value max_unpool(Node& n) {
@@ -128,7 +128,7 @@ Value col2im(Node& n) {
   const Value sources = fit(concat(taps(numbers, window, result, pixels), 1), {-1});
   const Value columns = regroup(n.input(), 1, 3, {-1, sources.elements()});
   const Value sums =
-      scatter_along(filled(columns, {columns.dim(0), columns.dim(1), pixels + 1}, 0), sources, columns, 2, "add");
+      scatter_along(filled(columns, {columns.dim(0), columns.dim(1), pixels + 1}, 0), sources, columns, 2, ops::add);
   return regroup(slice(sums, 2, 0, pixels), 2, 3, image);
 }
 

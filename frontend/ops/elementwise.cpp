@@ -19,11 +19,11 @@ Value second_operand(Node& n) {
 
 Converter from_table(const Formula& row) {
   return {row.onnx, [&row](Node& n) {
-            return emit(row.name, row.operands == 2 ? Values{n.input(), second_operand(n)} : Values{n.input()});
+            return emit(row.op, row.operands == 2 ? Values{n.input(), second_operand(n)} : Values{n.input()});
           }};
 }
 
-Value fold(Node& n, std::string_view op) {
+Value fold(Node& n, OpType op) {
   Value result = n.input();
   for (size_t index = 1; index < n.items().size(); ++index) result = emit(op, {result, n.input(index)});
   return result;
@@ -44,20 +44,20 @@ Value power(Node& n) {
                        (n.is_constant(exponent) && std::ranges::all_of(n.constant(exponent).reals(), counts));
     common = whole ? wide_dtype(common) : DType::F64;
   }
-  return cast(emit("pow", {cast(x, common), cast(exponent, common)}), x.dtype());
+  return cast(emit(ops::pow, {cast(x, common), cast(exponent, common)}), x.dtype());
 }
 
 // These two divide out the rounding error of `1 + x` and of `exp(x)`, which would swamp a small result.
 Value log1p(Value x) {
   const Value sum = x + 1;
-  const Value exact = where(emit("isinf", {x}), emit("log", {sum}), emit("log", {sum}) * (x / (sum - 1)));
-  return where(apply("equal", sum, 1), x, exact);
+  const Value exact = where(emit(ops::isinf, {x}), emit(ops::log, {sum}), emit(ops::log, {sum}) * (x / (sum - 1)));
+  return where(apply(ops::equal, sum, 1), x, exact);
 }
 
 Value expm1(Value x) {
-  const Value power = emit("exp", {x});
-  const Value small = where(apply("equal", power, 1), x, (power - 1) * (x / emit("log", {power})));
-  return where(apply("less", emit("abs", {x}), 1), small, power - 1);
+  const Value power = emit(ops::exp, {x});
+  const Value small = where(apply(ops::equal, power, 1), x, (power - 1) * (x / emit(ops::log, {power})));
+  return where(apply(ops::less, emit(ops::abs, {x}), 1), small, power - 1);
 }
 
 Value clip(Node& n) {
@@ -70,8 +70,8 @@ Value clip(Node& n) {
 Value is_inf(Node& n) {
   const Value x = widened(n.input());
   const bool positive = n.flag("detect_positive", true), negative = n.flag("detect_negative", true);
-  if (positive && negative) return emit("isinf", {x});
-  return apply("equal", x, positive ? INFINITY : negative ? -INFINITY : NAN);
+  if (positive && negative) return emit(ops::isinf, {x});
+  return apply(ops::equal, x, positive ? INFINITY : negative ? -INFINITY : NAN);
 }
 
 /// A cast to f8e8m0 rounds up. For the other modes, the power of two is cut from the bits of an f32 first.
@@ -80,12 +80,13 @@ Value convert(Node& n, DType dtype) {
   if (const std::string mode = n.choice("round_mode", {"up", "down", "nearest"});
       dtype == DType::F8E8M0 && mode != "up") {
     x = cast(x, DType::F32);
-    const Value bits = emit("bitcast", {x}, {{"dtype", DType::U32}}) + (mode == "nearest" ? 1 << 22 : 0);
-    x = where(emit("isnan", {x}), x, emit("bitcast", {apply("bit_and", bits, 0xff << 23)}, {{"dtype", DType::F32}}));
+    const Value bits = emit(ops::bitcast, {x}, {{attr::dtype, DType::U32}}) + (mode == "nearest" ? 1 << 22 : 0);
+    x = where(emit(ops::isnan, {x}), x,
+              emit(ops::bitcast, {apply(ops::bit_and, bits, 0xff << 23)}, {{attr::dtype, DType::F32}}));
   }
   if (is_float(x.dtype()) && is_integer(dtype) && packed_bits(dtype) < 8) {
     // Out of range, the result is undefined. ONNX's reference gives zero.
-    x = where(emit("equal", {clamp_to_range(widened(x), dtype), x}), x, scalar_like(x, 0));
+    x = where(emit(ops::equal, {clamp_to_range(widened(x), dtype), x}), x, scalar_like(x, 0));
   }
   return converted(x, dtype, n.flag("saturate", true));
 }
@@ -102,27 +103,27 @@ Values dropout(Node& n) {
 
 Converters elementwise_converters() {
   Converters rows{
-      {"Max", [](Node& n) { return fold(n, "maximum"); }},
-      {"Min", [](Node& n) { return fold(n, "minimum"); }},
-      {"Sum", [](Node& n) { return fold(n, "add"); }},
-      {"Mean", [](Node& n) { return fold(n, "add") / static_cast<double>(n.items().size()); }},
-      {"Mod", [](Node& n) { return fold(n, n.flag("fmod") ? "fmod" : "mod"); }},
+      {"Max", [](Node& n) { return fold(n, ops::maximum); }},
+      {"Min", [](Node& n) { return fold(n, ops::minimum); }},
+      {"Sum", [](Node& n) { return fold(n, ops::add); }},
+      {"Mean", [](Node& n) { return fold(n, ops::add) / static_cast<double>(n.items().size()); }},
+      {"Mod", [](Node& n) { return fold(n, n.flag("fmod") ? ops::fmod : ops::mod); }},
       {"BitShift",
        [](Node& n) {
-         return fold(n, n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shift_left" : "shift_right");
+         return fold(n, n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? ops::shift_left : ops::shift_right);
        }},
-      {"com.microsoft.BiasAdd", [](Node& n) { return fold(n, "add"); }},
+      {"com.microsoft.BiasAdd", [](Node& n) { return fold(n, ops::add); }},
       {"Pow", power},
       {"Where", [](Node& n) { return where(n.input(0), n.input(1), n.input(2)); }},
       {"Clip", clip},
       {"IsInf", is_inf},
-      widely("Erfc", [](Value x) { return 1 - emit("erf", {x}); }),  // not standard, but tf2onnx writes it
+      widely("Erfc", [](Value x) { return 1 - emit(ops::erf, {x}); }),  // not standard, but tf2onnx writes it
       widely("Expm1", expm1),
       widely("Log1p", log1p),
 
       {"Cast", [](Node& n) { return convert(n, n.dtype("to")); }},
       {"CastLike", [](Node& n) { return convert(n, n.input(1).dtype()); }},
-      {"BitCast", [](Node& n) { return emit("bitcast", {n.input()}, {{"dtype", n.dtype("to")}}); }},
+      {"BitCast", [](Node& n) { return emit(ops::bitcast, {n.input()}, {{attr::dtype, n.dtype("to")}}); }},
       {"Dropout", dropout},
   };
   for (const Formula& row : all_formulas())

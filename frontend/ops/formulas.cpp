@@ -12,8 +12,8 @@ int64_t unrolled(int64_t count) {
   return count;
 }
 
-Value apply(std::string_view name, Value x, double number) { return emit(name, {x, scalar_like(x, number)}); }
-Value clamp(Value x, double low, double high) { return apply("minimum", apply("maximum", x, low), high); }
+Value apply(OpType name, Value x, double number) { return emit(name, {x, scalar_like(x, number)}); }
+Value clamp(Value x, double low, double high) { return apply(ops::minimum, apply(ops::maximum, x, low), high); }
 Value plus(Value x, Value y) { return y ? x + y : x; }
 
 Value widened(Value x) {
@@ -28,7 +28,8 @@ Value clamp_to_range(Value x, DType dtype) {
 }
 
 Value converted(Value x, DType dtype, bool saturate) {
-  return saturate || x.dtype() == dtype ? cast(x, dtype) : emit("cast", {x}, {{"dtype", dtype}, {"saturate", 0}});
+  return saturate || x.dtype() == dtype ? cast(x, dtype)
+                                        : emit(ops::cast, {x}, {{attr::dtype, dtype}, {attr::saturate, 0}});
 }
 
 Value filled(Value like, const Shape& shape, double value) { return broadcast(scalar_like(like, value), shape); }
@@ -128,20 +129,20 @@ Value resize_axis(Value x, int64_t axis, int64_t size, double value) {
 }
 
 Value gather_elements(Value x, Value indices, int64_t axis) {
-  return emit("gather_elements", {x, indices}, {{"axis", axis}});
+  return emit(ops::gather_elements, {x, indices}, {{attr::axis, axis}});
 }
 
-Value scatter_along(Value x, Value indices, Value updates, int64_t axis, std::string_view reduction) {
-  Attributes attrs{{"axis", axis}};
-  if (!reduction.empty()) attrs.set({"reduction", reduction});
-  return emit("scatter_elements", {x, broadcast(indices, updates.shape()), updates}, attrs);
+Value scatter_along(Value x, Value indices, Value updates, int64_t axis, OpType reduction) {
+  Attributes attrs{{attr::axis, axis}};
+  if (reduction) attrs.set({attr::reduction, reduction});
+  return emit(ops::scatter_elements, {x, broadcast(indices, updates.shape()), updates}, attrs);
 }
 
 Value unpack_bits(Value bytes, int64_t bits) {
   require(bits == 1 || bits == 2 || bits == 4 || bits == 8, "codes of {} bits are not supported", bits);
   if (bits == 8) return bytes;
   const Value shifts = cast(iota(bytes, 8 / bits) * bits, bytes.dtype());
-  const Value codes = apply("bit_and", emit("shift_right", {unsqueeze(bytes, -1), shifts}), (1 << bits) - 1);
+  const Value codes = apply(ops::bit_and, emit(ops::shift_right, {unsqueeze(bytes, -1), shifts}), (1 << bits) - 1);
   return regroup(codes, codes.rank() - 2, codes.rank(), {-1});
 }
 

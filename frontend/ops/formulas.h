@@ -14,7 +14,7 @@ inline constexpr int64_t kMaxUnroll = 65536;
 int64_t unrolled(int64_t count);
 
 /// A binary op whose second operand is a number: `apply("less", x, 0)`.
-Value apply(std::string_view name, Value x, double number);
+Value apply(OpType name, Value x, double number);
 Value clamp(Value x, double low, double high);
 /// Clamps to the values that an integer dtype has.
 Value clamp_to_range(Value x, DType dtype);
@@ -55,7 +55,7 @@ Value resize_axis(Value x, int64_t axis, int64_t size, double value = 0);
 
 Value gather_elements(Value x, Value indices, int64_t axis);
 /// `x` with `updates` written, or combined by a binary op, at `indices`, which broadcast to the shape of `updates`.
-Value scatter_along(Value x, Value indices, Value updates, int64_t axis, std::string_view reduction = {});
+Value scatter_along(Value x, Value indices, Value updates, int64_t axis, OpType reduction = {});
 
 /// Each byte on the last axis as `8 / bits` codes, low bits first.
 Value unpack_bits(Value bytes, int64_t bits);

@@ -9,7 +9,7 @@
 namespace tessel::frontend {
 namespace {
 
-Value as(DType dtype, Value bits) { return emit("bitcast", {bits}, {{"dtype", dtype}}); }
+Value as(DType dtype, Value bits) { return emit(ops::bitcast, {bits}, {{attr::dtype, dtype}}); }
 
 /// A tensor's bytes, one block to a row. Every field comes as `[blocks, values]`.
 struct Blocks {
@@ -19,7 +19,7 @@ struct Blocks {
   Value signed_bytes(int64_t at, int64_t count) const { return f32(as(DType::I8, bytes(at, count))); }
   Value word(int64_t at, DType dtype) const {
     const Value shifts = cast(iota(rows, element_bytes(dtype)) * 8, dtype);
-    return reduce("sum", emit("shift_left", {cast(bytes(at, shifts.elements()), dtype), shifts}), {1});
+    return reduce(ops::reduce_sum, emit(ops::shift_left, {cast(bytes(at, shifts.elements()), dtype), shifts}), {1});
   }
   Value half(int64_t at) const { return f32(as(DType::F16, word(at, DType::U16))); }
   /// The codes in `count` bytes. Each run of `run` bytes gives the low bits of all its bytes, then the next bits.
@@ -30,7 +30,7 @@ struct Blocks {
 };
 
 /// Applies one of `factors` to each equal share of a block's `values`.
-Value by_share(std::string_view op, Value values, Value factors) {
+Value by_share(OpType op, Value values, Value factors) {
   return regroup(emit(op, {regroup(values, 1, 2, {factors.dim(1), -1}), unsqueeze(factors, 2)}), 1, 3, {-1});
 }
 
@@ -48,30 +48,31 @@ Value five_bits(const Blocks& b, int64_t at) { return b.codes(at + 4, 16, 4, 16)
 Value with_six_bit_scales(const Blocks& b, Value codes) {
   const auto factors = [&](int64_t which) {
     const Value own = b.bytes(4 + 4 * which, 4), shared = slice(b.codes(12, 4, 4, 4), 1, 4 * which, 4);
-    return concat({f32(apply("bit_and", own, 63)), shared + f32(apply("shift_right", own, 6)) * 16}, 1) *
+    return concat({f32(apply(ops::bit_and, own, 63)), shared + f32(apply(ops::shift_right, own, 6)) * 16}, 1) *
            b.half(2 * which);
   };
-  return by_share("sub", by_share("mul", codes, factors(0)), factors(1));
+  return by_share(ops::sub, by_share(ops::mul, codes, factors(0)), factors(1));
 }
 
 Value q2_k(const Blocks& b) {
   const Values factors = split(b.codes(0, 16, 4, 16), 1, {16, 16});
-  return by_share("sub", by_share("mul", b.codes(16, 64, 2, 32), factors[0] * b.half(80)), factors[1] * b.half(82));
+  return by_share(ops::sub, by_share(ops::mul, b.codes(16, 64, 2, 32), factors[0] * b.half(80)),
+                  factors[1] * b.half(82));
 }
 
 Value q3_k(const Blocks& b) {
   const Value scales = b.codes(96, 8, 4, 8) + b.codes(104, 4, 2, 4) * 16 - 32;
-  return by_share("mul", b.codes(32, 64, 2, 32) + b.codes(0, 32, 1, 32) * 4 - 4, scales * b.half(108));
+  return by_share(ops::mul, b.codes(32, 64, 2, 32) + b.codes(0, 32, 1, 32) * 4 - 4, scales * b.half(108));
 }
 
 Value q6_k(const Blocks& b) {
   const Value codes = b.codes(0, 128, 4, 64) + b.codes(128, 64, 2, 32) * 16 - 32;
-  return by_share("mul", codes, b.signed_bytes(192, 16) * b.half(208));
+  return by_share(ops::mul, codes, b.signed_bytes(192, 16) * b.half(208));
 }
 
 Value iq4_xs(const Blocks& b) {
   const Value scales = b.codes(4, 4, 4, 1) + b.codes(2, 2, 2, 1) * 16 - 32;
-  return by_share("mul", uneven_levels(b.codes(8, 128, 4, 16)), scales * b.half(0));
+  return by_share(ops::mul, uneven_levels(b.codes(8, 128, 4, 16)), scales * b.half(0));
 }
 
 /// Twice the values of f4e2m1, so the scales that go with them are halved.

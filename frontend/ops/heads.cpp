@@ -19,7 +19,7 @@ Value additive_mask(Value keep, Value like, double fill) {
 }
 
 Value keys_before(Value lengths, int64_t keys) {
-  return emit("less", {along(iota(lengths, keys), 3, 4), along(cast(lengths, DType::I64), 0, 4)});
+  return emit(ops::less, {along(iota(lengths, keys), 3, 4), along(cast(lengths, DType::I64), 0, 4)});
 }
 
 Value scaled_scores(const Attention& attention) {
@@ -30,11 +30,11 @@ Value scaled_scores(const Attention& attention) {
 Value scores_after(const Attention& attention, ScoreStep step) {
   Value scores = scaled_scores(attention);
   if (step >= ScoreStep::Softcap && attention.softcap != 0)
-    scores = emit("tanh", {scores / attention.softcap}) * attention.softcap;
+    scores = emit(ops::tanh, {scores / attention.softcap}) * attention.softcap;
   if (step >= ScoreStep::Mask) scores = plus(scores, attention.build_mask());
   if (step >= ScoreStep::Softmax) {
     const Value weights = softmax(scores, 3);
-    scores = where(emit("isnan", {weights}), scalar_like(weights, 0), weights);
+    scores = where(emit(ops::isnan, {weights}), scalar_like(weights, 0), weights);
   }
   return cast(scores, attention.q.dtype());
 }
@@ -49,7 +49,7 @@ Value rotate(Value x, Value cos, Value sin, bool interleaved) {
     const Value a = slice(parts[0], 3, 0, width / 2, 2), b = slice(parts[0], 3, 1, width / 2, 2);
     rotated = regroup(stack({a * cos - b * sin, a * sin + b * cos}, 4), 3, 5, {-1});
   } else {
-    rotated = emit("rotary", {parts[0], concat({cos, cos}, 3), concat({sin, sin}, 3)});
+    rotated = emit(ops::rotary, {parts[0], concat({cos, cos}, 3), concat({sin, sin}, 3)});
   }
   return width == x.dim(3) ? rotated : concat({rotated, parts[1]}, 3);
 }

@@ -133,7 +133,8 @@ Value pad_axis(Node& n, Value x, int64_t axis, int64_t before, int64_t after) {
   if (n.is_constant(n.input(2)) && (is_float(x.dtype()) || std::abs(n.constant_real(2)) < 0x1p53))
     return pad(x, axis, before, after, n.constant_real(2));
   const Value padded = pad(x, axis, before, after), index = positions(padded, axis);
-  const Value inside = emit("and", {apply("greater_equal", index, before), apply("less", index, before + x.dim(axis))});
+  const Value inside =
+      emit(ops::and_, {apply(ops::greater_equal, index, before), apply(ops::less, index, before + x.dim(axis))});
   return where(inside, padded, reshape(n.input(2), {}));
 }
 

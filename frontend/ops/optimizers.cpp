@@ -15,14 +15,14 @@ struct Step {
 using Update = Values (*)(Node&, const Step&);
 
 Values momentum(Node& n, const Step& s) {
-  const Value share = where(apply("greater", s.count, 0), scalar_like(s.x, n.real("beta")), scalar_like(s.x, 1));
+  const Value share = where(apply(ops::greater, s.count, 0), scalar_like(s.x, n.real("beta")), scalar_like(s.x, 1));
   const Value velocity = s.state[0] * n.real("alpha") + s.gradient * share;
   const bool nesterov = n.choice("mode", {"standard", "nesterov"}) == "nesterov";
   return {s.x - s.rate * (nesterov ? s.gradient + velocity * n.real("alpha") : velocity), velocity};
 }
 
 Value normalized(Node& n, Value direction, Value squares) {
-  return direction / (emit("sqrt", {squares}) + n.real("epsilon", 1e-6));
+  return direction / (emit(ops::sqrt, {squares}) + n.real("epsilon", 1e-6));
 }
 
 Values adagrad(Node& n, const Step& s) {
@@ -34,9 +34,9 @@ Values adam(Node& n, const Step& s) {
   const double alpha = n.real("alpha", 0.9F), beta = n.real("beta", 0.999F);
   const Value mean = s.state[0] * alpha + s.gradient * (1 - alpha);
   const Value squares = s.state[1] * beta + s.gradient * s.gradient * (1 - beta);
-  const auto filled_share = [&](double decay) { return 1 - emit("pow", {scalar_like(s.x, decay), s.count}); };
-  const Value corrected = s.rate * emit("sqrt", {filled_share(beta)}) / filled_share(alpha);
-  const Value x = s.x - where(apply("greater", s.count, 0), corrected, s.rate) * normalized(n, mean, squares);
+  const auto filled_share = [&](double decay) { return 1 - emit(ops::pow, {scalar_like(s.x, decay), s.count}); };
+  const Value corrected = s.rate * emit(ops::sqrt, {filled_share(beta)}) / filled_share(alpha);
+  const Value x = s.x - where(apply(ops::greater, s.count, 0), corrected, s.rate) * normalized(n, mean, squares);
   return {x * (1 - n.real("norm_coefficient_post", 0)), mean, squares};
 }
 

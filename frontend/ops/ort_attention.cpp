@@ -20,11 +20,11 @@ Value kept_keys(Value mask, const Attention& attention) {
             "a mask with one axis must have {}, {} or {} entries for a batch of {}, but is {}", batch, 2 * batch,
             3 * batch + 2, batch, mask.type());
     const Values bounds = split(mask, 0, {batch, batch});  // ends, then starts
-    return emit("and", {keys_before(bounds[0], keys), emit("not", {keys_before(bounds[1], keys)})});
+    return emit(ops::and_, {keys_before(bounds[0], keys), emit(ops::not_, {keys_before(bounds[1], keys)})});
   }
   if (mask.rank() == 4) mask = slice(slice(mask, 2, keys - attention.queries(), attention.queries()), 3, 0, keys);
   require(mask.rank() >= 2 && mask.rank() <= 4, "a mask of {} is not supported", mask.type());
-  return apply("greater", regroup(mask, 1, 1, Shape(4 - mask.rank(), 1)), 0);
+  return apply(ops::greater, regroup(mask, 1, 1, Shape(4 - mask.rank(), 1)), 0);
 }
 
 /// The part that Attention and MultiHeadAttention share. `past` keys precede the queries.
@@ -114,7 +114,7 @@ Values grouped_qkv(Node& n) {
                              : split(split_heads(n.input(0), heads + 2 * groups), 1, {heads, groups, groups});
   for (size_t i = 0; i < 2 && n.optional(14); ++i) {
     const double epsilon = n.real(i == 0 ? "q_norm_epsilon" : "k_norm_epsilon", n.real("qk_norm_epsilon", 1e-6));
-    qkv[i] = emit("rms_norm", {qkv[i], n.input(14 + i)}, {{"epsilon", epsilon}});
+    qkv[i] = emit(ops::rms_norm, {qkv[i], n.input(14 + i)}, {{attr::epsilon, epsilon}});
   }
   return qkv;
 }
@@ -143,8 +143,8 @@ Values group_query_attention(Node& n) {
 
   const auto cached = [&](size_t input, Value update) {
     if (!is_static)
-      return emit("update_slice", {resize_axis(n.input(input), 2, std::max(past, total)), update, start},
-                  {{"axis", 2}});
+      return emit(ops::update_slice, {resize_axis(n.input(input), 2, std::max(past, total)), update, start},
+                  {{attr::axis, 2}});
     return total == queries ? update : appended(slice(n.input(input), 2, 0, total - queries), update);
   };
   Attention attention{qkv[0], cached(3, qkv[1]), cached(4, qkv[2])};

@@ -20,11 +20,11 @@ struct Digits {
   Value join(Value x) const {
     const int64_t count = ceil_div(x.dim(-1), size);
     const Value groups = regroup(resize_axis(x, -1, count * size), x.rank() - 1, x.rank(), {count, size});
-    return squeeze(reduce("sum", groups * place_values(x), {-1}), -1);
+    return squeeze(reduce(ops::reduce_sum, groups * place_values(x), {-1}), -1);
   }
   /// The digits of the numbers on the last axis.
   Value spell(Value x) const {
-    return regroup(apply("mod", unsqueeze(x, -1) / place_values(x), radix), x.rank() - 1, x.rank() + 1, {-1});
+    return regroup(apply(ops::mod, unsqueeze(x, -1) / place_values(x), radix), x.rank() - 1, x.rank() + 1, {-1});
   }
 };
 

@@ -44,7 +44,7 @@ Value grouped_matmul(Node& n) {
   const Value groups = n.input(2);
   require_rank(groups, 2);
   Value all = swap_axes(matmul(n.input(0), transposed_if(n.flag("transB"), n.input(1))), 0, 1);
-  return emit("gather_nd", {plus(all, n.optional(3)), unsqueeze(groups, -1)}, {{"batch_dims", 1}});
+  return emit(ops::gather_nd, {plus(all, n.optional(3)), unsqueeze(groups, -1)}, {{attr::batch_dims, 1}});
 }
 
 /// Gaussian elimination with partial pivoting, one column at a time.
@@ -55,12 +55,12 @@ Value determinant(Node& n) {
   const Shape batch(rest.shape().begin(), rest.shape().begin() + rows);
   Value result = filled(rest, batch, 1);
   for (int64_t size = unrolled(rest.dim(-1)); size > 0; --size) {
-    const Value best = emit("argmax", {emit("abs", {slice(rest, -1, 0, 1)})}, {{"axis", rows}});
+    const Value best = emit(ops::argmax, {emit(ops::abs, {slice(rest, -1, 0, 1)})}, {{attr::axis, rows}});
     const Value first = slice(rest, rows, 0, 1), row = gather_elements(rest, broadcast(best, first.shape()), rows);
     const Value pivot = slice(row, -1, 0, 1);
-    result = result * reshape(where(apply("equal", best, 0), pivot, -pivot), batch);
-    const Value others = slice(where(emit("equal", {positions(rest, rows), best}), first, rest), rows, 1, size - 1);
-    const Value divisor = where(apply("equal", pivot, 0), scalar_like(pivot, 1), pivot);
+    result = result * reshape(where(apply(ops::equal, best, 0), pivot, -pivot), batch);
+    const Value others = slice(where(emit(ops::equal, {positions(rest, rows), best}), first, rest), rows, 1, size - 1);
+    const Value divisor = where(apply(ops::equal, pivot, 0), scalar_like(pivot, 1), pivot);
     rest = slice(others - slice(others, -1, 0, 1) / divisor * row, -1, 1, size - 1);
   }
   return cast(result, n.input().dtype());
@@ -99,12 +99,12 @@ Term tidied(Term term, const std::string& needed) {
   for (auto axis = std::ssize(term.labels) - 1; axis >= 0; --axis) {
     const char label = term.labels[axis];
     if (term.axis(label) != axis) {
-      const Value diagonal = emit("equal", {positions(term.value, axis), positions(term.value, term.axis(label))});
+      const Value diagonal = emit(ops::equal, {positions(term.value, axis), positions(term.value, term.axis(label))});
       term.value = where(diagonal, term.value, scalar_like(term.value, 0));
     } else if (needed.contains(label)) {
       continue;
     }
-    term.value = squeeze(reduce("sum", term.value, {axis}), axis);
+    term.value = squeeze(reduce(ops::reduce_sum, term.value, {axis}), axis);
     term.labels.erase(axis, 1);
   }
   return term;

@@ -43,7 +43,7 @@ Value qlinear_global_average_pool(Node& n) {
   const Value x = operand(n, 0);
   require(x.rank() >= 3, "{} has no spatial axes", x.type());
   const int64_t first = n.flag("channels_last") ? 1 : 2;
-  return requantized(n, reduce("mean", x, int_range(first, first + x.rank() - 2)), 3);
+  return requantized(n, reduce(ops::reduce_mean, x, int_range(first, first + x.rank() - 2)), 3);
 }
 
 Value qlinear_average_pool(Node& n) {
@@ -82,7 +82,7 @@ Converters qlinear_converters() {
       {"com.microsoft.QLinearGlobalAveragePool", qlinear_global_average_pool},
       {"com.microsoft.QLinearLeakyRelu", qlinear_leaky_relu},
       {"com.microsoft.QLinearMul", [](Node& n) { return requantized(n, operand(n, 0) * operand(n, 3), 6); }},
-      {"com.microsoft.QLinearSigmoid", [](Node& n) { return requantized(n, emit("sigmoid", {operand(n, 0)}), 3); }},
+      {"com.microsoft.QLinearSigmoid", [](Node& n) { return requantized(n, emit(ops::sigmoid, {operand(n, 0)}), 3); }},
       {"com.microsoft.QLinearSoftmax", qlinear_softmax},
       {"com.microsoft.QLinearWhere",
        [](Node& n) { return requantized(n, where(n.input(), operand(n, 1), operand(n, 4)), 7); }},

@@ -18,7 +18,7 @@ Value spread(Value parameter, Value x, int64_t axis, int64_t block) {
 
 Value quantized(Value x, Value zero, DType dtype, bool saturate) {
   if (is_float(dtype)) return converted(plus(f32(x), f32(zero)), dtype, saturate);
-  return cast(clamp_to_range(plus(emit("round", {f32(x)}), f32(zero)), dtype), dtype);
+  return cast(clamp_to_range(plus(emit(ops::round, {f32(x)}), f32(zero)), dtype), dtype);
 }
 
 namespace {
@@ -43,9 +43,9 @@ Value dequantize_linear(Node& n) {
 /// The codes, the scale and the zero point.
 Values dynamically_quantized(Value x) {
   const Ints axes = int_range(0, x.rank());
-  const Value low = apply("minimum", fit(reduce("min", x, axes), {}), 0);
-  const Value high = apply("maximum", fit(reduce("max", x, axes), {}), 0);
-  const Value scale = where(emit("equal", {high, low}), scalar_like(x, 1), (high - low) / 255);
+  const Value low = apply(ops::minimum, fit(reduce(ops::reduce_min, x, axes), {}), 0);
+  const Value high = apply(ops::maximum, fit(reduce(ops::reduce_max, x, axes), {}), 0);
+  const Value scale = where(emit(ops::equal, {high, low}), scalar_like(x, 1), (high - low) / 255);
   const Value zero = quantized(-low / scale, {}, DType::U8);
   return {quantized(x / scale, zero, DType::U8), scale, zero};
 }

@@ -90,7 +90,7 @@ Values run_direction(Node& n, const Layer& layer, Value x, int64_t direction, bo
     Values next = layer.step(n, cell, pick(projected, 0, time), state);
     outputs[time] = next[0];
     if (n.optional(4)) {
-      const Value running = apply("greater", unsqueeze(n.input(4), 1), time);
+      const Value running = apply(ops::greater, unsqueeze(n.input(4), 1), time);
       outputs[time] = where(running, next[0], scalar_like(x, 0));
       for (size_t k = 0; k < next.size(); ++k) next[k] = where(running, next[k], state[k]);
     }
@@ -125,7 +125,7 @@ Values linear_attention(Node& n) {
               v = unsqueeze(per_head(2, heads), 3);
   const Value q = regroup(repeat_each(per_head(0, query_heads), 2, heads / key_heads), 2, 3, {heads, -1});
   const std::string rule = n.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
-  const Value decay = rule.starts_with("gated") ? unsqueeze(emit("exp", {per_head(4, heads)}), 4) : Value();
+  const Value decay = rule.starts_with("gated") ? unsqueeze(emit(ops::exp, {per_head(4, heads)}), 4) : Value();
   const Value rate = rule.ends_with("delta") ? regroup(widened(n.input(5)), 3, 3, {1, 1}) : Value();
 
   Value state = n.optional(3) ? widened(n.input(3)) : filled(k, {k.dim(0), heads, k.dim(4), v.dim(4)}, 0);

@@ -28,34 +28,35 @@ Converter reduction(std::string_view onnx, Reduction formula) {
           }};
 }
 
-Value sum(Value x, const Ints& axes) { return reduce("sum", x, axes); }
+Value sum(Value x, const Ints& axes) { return reduce(ops::reduce_sum, x, axes); }
 
 Value p_norm(Value x, const Ints& axes, double p) {
   x = widened(x);
-  if (p == 1) return sum(emit("abs", {x}), axes);
-  if (p == 2) return emit("sqrt", {sum(x * x, axes)});
-  return apply("pow", sum(apply("pow", emit("abs", {x}), p), axes), 1 / p);
+  if (p == 1) return sum(emit(ops::abs, {x}), axes);
+  if (p == 2) return emit(ops::sqrt, {sum(x * x, axes)});
+  return apply(ops::pow, sum(apply(ops::pow, emit(ops::abs, {x}), p), axes), 1 / p);
 }
 
 /// The maximum that keeps `exp` from overflowing; 0 where it is infinite, since infinity minus itself is NaN.
-Value finite_or_zero(Value maximum) { return where(emit("isinf", {maximum}), scalar_like(maximum, 0), maximum); }
+Value finite_or_zero(Value maximum) { return where(emit(ops::isinf, {maximum}), scalar_like(maximum, 0), maximum); }
 
 Value log_sum_exp(Value x, const Ints& axes) {
   x = widened(x);
-  const Value shift = finite_or_zero(reduce("max", x, axes));
-  return emit("log", {sum(emit("exp", {x - shift}), axes)}) + shift;
+  const Value shift = finite_or_zero(reduce(ops::reduce_max, x, axes));
+  return emit(ops::log, {sum(emit(ops::exp, {x - shift}), axes)}) + shift;
 }
 
-Value arg_extreme(Node& n, std::string_view op) {
+Value arg_extreme(Node& n, OpType op) {
   const int64_t axis = n.axis(n.input().rank(), 0);
-  const Value index = emit(op, {n.input()}, {{"axis", axis}, {"last", n.flag("select_last_index")}});
+  const Value index = emit(op, {n.input()}, {{attr::axis, axis}, {attr::last, n.flag("select_last_index")}});
   return n.flag("keepdims", true) ? index : squeeze(index, axis);
 }
 
 Values top_k(Node& n) {
   const int64_t k = n.has("k") ? n.integer("k") : n.constant_integer(1);
-  const Attributes attrs{{"axis", n.axis(n.input().rank(), -1)}, {"k", k}, {"largest", n.flag("largest", true)}};
-  return emit("topk", {n.input()}, attrs).op()->results();
+  const Attributes attrs{
+      {attr::axis, n.axis(n.input().rank(), -1)}, {attr::k, k}, {attr::largest, n.flag("largest", true)}};
+  return emit(ops::topk, {n.input()}, attrs).op()->results();
 }
 
 /// Moves the elements along an axis towards its end.
@@ -76,14 +77,14 @@ Value cumulative(Node& n, double identity, Value (*inclusive)(Value, int64_t axi
   return directed(inclusive(shifted(directed(n.input()), axis, n.flag("exclusive") ? 1 : 0, identity), axis));
 }
 
-Value running_sum(Value x, int64_t axis) { return emit("cumsum", {x}, {{"axis", axis}}); }
+Value running_sum(Value x, int64_t axis) { return emit(ops::cumsum, {x}, {{attr::axis, axis}}); }
 Value running_product(Value x, int64_t axis) {
   return prefixes(x, axis, 1, [](Value a, Value b) { return a * b; });
 }
 
 Value log_add_exp(Value a, Value b) {
   const Value larger = maximum(a, b);
-  return where(emit("isinf", {larger}), larger, larger + emit("softplus", {minimum(a, b) - larger}));
+  return where(emit(ops::isinf, {larger}), larger, larger + emit(ops::softplus, {minimum(a, b) - larger}));
 }
 
 Value log_cum_sum_exp(Node& n) {
@@ -101,12 +102,12 @@ Converter over_one_axis(std::string_view onnx, Value (*formula)(Value, int64_t a
 }
 
 Value log_softmax(Value x, int64_t axis) {
-  const Value centred = widened(x) - reduce("max", widened(x), {axis});
-  return cast(centred - emit("log", {sum(emit("exp", {centred}), {axis})}), x.dtype());
+  const Value centred = widened(x) - reduce(ops::reduce_max, widened(x), {axis});
+  return cast(centred - emit(ops::log, {sum(emit(ops::exp, {centred}), {axis})}), x.dtype());
 }
 
 Value hardmax(Value x, int64_t axis) {
-  return cast(emit("equal", {positions(x, axis), emit("argmax", {x}, {{"axis", axis}})}), x.dtype());
+  return cast(emit(ops::equal, {positions(x, axis), emit(ops::argmax, {x}, {{attr::axis, axis}})}), x.dtype());
 }
 
 Value bias_softmax(Node& n) {
@@ -122,32 +123,32 @@ Ints spatial_axes(Value x) { return int_range(std::min<int64_t>(2, x.rank()), x.
 
 Value lp_normalization(Node& n) {
   const Value x = n.input(), norm = p_norm(x, {n.integer("axis", -1)}, n.count("p", 2));
-  return cast(where(apply("equal", norm, 0), scalar_like(norm, 0), widened(x) / norm), x.dtype());
+  return cast(where(apply(ops::equal, norm, 0), scalar_like(norm, 0), widened(x) / norm), x.dtype());
 }
 
 }  // namespace
 
 Converters reduction_converters() {
   return {
-      reduction("ReduceL1", [](Value x, const Ints& axes) { return sum(emit("abs", {x}), axes); }),
+      reduction("ReduceL1", [](Value x, const Ints& axes) { return sum(emit(ops::abs, {x}), axes); }),
       reduction("ReduceL2", [](Value x, const Ints& axes) { return p_norm(x, axes, 2); }),
-      reduction("ReduceLogSum", [](Value x, const Ints& axes) { return emit("log", {sum(widened(x), axes)}); }),
+      reduction("ReduceLogSum", [](Value x, const Ints& axes) { return emit(ops::log, {sum(widened(x), axes)}); }),
       reduction("ReduceLogSumExp", log_sum_exp),
-      reduction("ReduceMax", [](Value x, const Ints& axes) { return reduce("max", x, axes); }),
-      reduction("ReduceMean", [](Value x, const Ints& axes) { return reduce("mean", x, axes); }),
-      reduction("ReduceMin", [](Value x, const Ints& axes) { return reduce("min", x, axes); }),
-      reduction("ReduceProd", [](Value x, const Ints& axes) { return reduce("prod", x, axes); }),
+      reduction("ReduceMax", [](Value x, const Ints& axes) { return reduce(ops::reduce_max, x, axes); }),
+      reduction("ReduceMean", [](Value x, const Ints& axes) { return reduce(ops::reduce_mean, x, axes); }),
+      reduction("ReduceMin", [](Value x, const Ints& axes) { return reduce(ops::reduce_min, x, axes); }),
+      reduction("ReduceProd", [](Value x, const Ints& axes) { return reduce(ops::reduce_prod, x, axes); }),
       reduction("ReduceSum", sum),
       reduction("ReduceSumSquare", [](Value x, const Ints& axes) { return sum(x * x, axes); }),
 
-      {"GlobalAveragePool", [](Node& n) { return reduce("mean", n.input(), spatial_axes(n.input())); }},
-      {"GlobalMaxPool", [](Node& n) { return reduce("max", n.input(), spatial_axes(n.input())); }},
+      {"GlobalAveragePool", [](Node& n) { return reduce(ops::reduce_mean, n.input(), spatial_axes(n.input())); }},
+      {"GlobalMaxPool", [](Node& n) { return reduce(ops::reduce_max, n.input(), spatial_axes(n.input())); }},
       {"GlobalLpPool",
        [](Node& n) { return cast(p_norm(n.input(), spatial_axes(n.input()), n.count("p", 2)), n.input().dtype()); }},
       {"LpNormalization", lp_normalization},
 
-      {"ArgMax", [](Node& n) { return arg_extreme(n, "argmax"); }},
-      {"ArgMin", [](Node& n) { return arg_extreme(n, "argmin"); }},
+      {"ArgMax", [](Node& n) { return arg_extreme(n, ops::argmax); }},
+      {"ArgMin", [](Node& n) { return arg_extreme(n, ops::argmin); }},
       {"TopK", top_k},
       {"CumSum", [](Node& n) { return cumulative(n, 0, running_sum); }},
       {"CumProd", [](Node& n) { return cumulative(n, 1, running_product); }},

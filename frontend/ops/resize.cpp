@@ -120,8 +120,8 @@ std::vector<AxisResize> resized_axes(Node& n) {
 
 /// The nearest value of an integer dtype, still as a float. Halves go away from zero.
 Value nearest_in(DType dtype, Value x) {
-  const Value rounded =
-      is_signed(dtype) ? emit("sign", {x}) * emit("floor", {emit("abs", {x}) + 0.5}) : emit("floor", {x + 0.5});
+  const Value rounded = is_signed(dtype) ? emit(ops::sign, {x}) * emit(ops::floor, {emit(ops::abs, {x}) + 0.5})
+                                         : emit(ops::floor, {x + 0.5});
   return clamp_to_range(rounded, dtype);
 }
 
@@ -143,12 +143,12 @@ Value resize(Node& n) {
     if (coordinates != "tf_crop_and_resize") continue;
     for (double& source : sources) source = source < 0 || source > r.from - 1;
     const Value beyond = along(cast(table(x, {r.to}, sources), DType::Bool), r.axis, x.rank());
-    outside = outside ? emit("or", {outside, beyond}) : beyond;
+    outside = outside ? emit(ops::or_, {outside, beyond}) : beyond;
   }
   // A plain cubic Resize is rounded once, as in ONNX's reference. The cast truncates a linear one, as ONNX Runtime
   // does.
   if (mode == "cubic" && !rounds_each_axis && x.dtype() != n.input().dtype())
-    x = clamp_to_range(emit("round", {x}), n.input().dtype());
+    x = clamp_to_range(emit(ops::round, {x}), n.input().dtype());
   if (outside) x = where(outside, scalar_like(x, n.real("extrapolation_value", 0)), x);
   return cast(x, n.input().dtype());
 }

@@ -16,12 +16,12 @@ struct Tap {
 using Taps = std::vector<Tap>;
 
 Taps linear_taps(Value position) {
-  const Value below = emit("floor", {position}), fraction = position - below;
+  const Value below = emit(ops::floor, {position}), fraction = position - below;
   return {{below, 1 - fraction}, {below + 1, fraction}};
 }
 
 Taps cubic_taps(Value position) {
-  const Value below = emit("floor", {position}), t = position - below;
+  const Value below = emit(ops::floor, {position}), t = position - below;
   return {{below - 1, cubic_far(t + 1, -0.75)},
           {below, cubic_near(t, -0.75)},
           {below + 1, cubic_near(1 - t, -0.75)},
@@ -30,13 +30,13 @@ Taps cubic_taps(Value position) {
 
 /// Samples `image`, which is `[N,C,sizes...]`, with taps of shape `[N,P]` for each spatial axis, and gives `[N,C,P]`.
 /// Pixels outside the image are zero. `combine` is the binary op that joins the weighted pixels.
-Value sample(Value image, const std::vector<Taps>& axes, std::string_view combine = "add") {
+Value sample(Value image, const std::vector<Taps>& axes, OpType combine = ops::add) {
   Taps corners{{}};  // with flat indices for positions
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     const double size = image.dim(2 + i);
     for (const Tap& corner : std::exchange(corners, {})) {
       for (const Tap& tap : axes[i]) {
-        const Value nearest = clamp(tap.position, 0, size - 1), inside = emit("equal", {nearest, tap.position});
+        const Value nearest = clamp(tap.position, 0, size - 1), inside = emit(ops::equal, {nearest, tap.position});
         const Value index = cast(where(inside, nearest, scalar_like(tap.position, 0)), DType::I64);
         const Value weight = where(inside, tap.weight, scalar_like(tap.weight, 0));
         corners.push_back(i == 0 ? Tap{index, weight} : Tap{corner.position * size + index, corner.weight * weight});
@@ -59,11 +59,12 @@ Taps grid_taps(Node& n, Value coordinate, double size) {
   const std::string padding = n.choice("padding_mode", {"zeros", "border", "reflection"});
   const double low = n.flag("align_corners") ? 0 : -0.5, span = size - 1 - 2 * low;
   const auto brought_inside = [&](Value p) {
-    if (padding == "reflection" && span > 0) p = (low + span) - emit("abs", {apply("mod", p - low, 2 * span) - span});
+    if (padding == "reflection" && span > 0)
+      p = (low + span) - emit(ops::abs, {apply(ops::mod, p - low, 2 * span) - span});
     return padding == "zeros" ? p : clamp(p, 0, size - 1);
   };
   const Value position = (coordinate + 1) * (span / 2) + low;
-  if (mode == "nearest") return {{emit("round", {brought_inside(position)}), scalar_like(position, 1)}};
+  if (mode == "nearest") return {{emit(ops::round, {brought_inside(position)}), scalar_like(position, 1)}};
   if (mode.ends_with("linear")) return linear_taps(brought_inside(position));
   Taps taps = cubic_taps(position);
   for (Tap& tap : taps) tap.position = brought_inside(tap.position);
@@ -125,14 +126,16 @@ Value roi_align(Node& n) {
     const int64_t count = grid[1 + 2 * i] * samples, size = x.dim(2 + i);
     const Value steps = regroup(along(iota(x, count), 1 + 2 * i, 4), 1 + 2 * i, 2 + 2 * i, {-1, samples});
     const Value position =
-        flat(start + (cast(steps, span.dtype()) + 0.5) * (centred ? span : apply("maximum", span, 1)) / count);
-    const Value near = emit("equal", {clamp(position, -1, size), position});
+        flat(start + (cast(steps, span.dtype()) + 0.5) * (centred ? span : apply(ops::maximum, span, 1)) / count);
+    const Value near = emit(ops::equal, {clamp(position, -1, size), position});
     for (Tap& tap : axes.emplace_back(linear_taps(clamp(position, 0, size - 1))))
       tap.weight = tap.weight * cast(near, span.dtype());
   }
   const bool average = n.choice("mode", {"avg", "max"}) == "avg";
-  const Value values = regroup(sample(unsqueeze(swap_axes(x, 0, 1), 0), axes, average ? "add" : "maximum"), 2, 3, grid);
-  const Value bins = reshape(reduce(average ? "mean" : "max", values, {4, 6}), {x.dim(1), grid[0], grid[1], grid[3]});
+  const Value values =
+      regroup(sample(unsqueeze(swap_axes(x, 0, 1), 0), axes, average ? ops::add : ops::maximum), 2, 3, grid);
+  const Value bins = reshape(reduce(average ? ops::reduce_mean : ops::reduce_max, values, {4, 6}),
+                             {x.dim(1), grid[0], grid[1], grid[3]});
   return cast(swap_axes(bins, 0, 1), x.dtype());
 }
 

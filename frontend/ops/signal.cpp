@@ -14,7 +14,7 @@ constexpr int64_t kMaxTransformLength = 8192;
 Value cosine_window(Node& n, double a0, double a1, double a2 = 0) {
   const int64_t size = n.constant_integer(0);
   const Value angle = cast(iota(n.input(), size), DType::F64) * (kTurn / (n.flag("periodic", true) ? size : size - 1));
-  const Value window = emit("cos", {angle * 2}) * a2 - emit("cos", {angle}) * a1 + a0;
+  const Value window = emit(ops::cos, {angle * 2}) * a2 - emit(ops::cos, {angle}) * a1 + a0;
   return cast(window, n.dtype("output_datatype", DType::F32));
 }
 
@@ -29,10 +29,10 @@ Value fourier(Value x, int64_t length, int64_t bins, bool inverse) {
           kMaxTransformLength);
   require(x.dim(-1) == 1 || x.dim(-1) == 2, "the last axis of {} must hold a real or a complex number", x.type());
   x = slice(x, -2, 0, std::min(length, x.dim(-2)));
-  const Value turns = apply("mod", unsqueeze(iota(x, x.dim(-2)), 1) * iota(x, bins), length);
+  const Value turns = apply(ops::mod, unsqueeze(iota(x, x.dim(-2)), 1) * iota(x, bins), length);
   const Value angle = cast(turns, DType::F64) * ((inverse ? kTurn : -kTurn) / length);
-  const auto wave = [&](std::string_view op) { return cast(emit(op, {angle}) / (inverse ? length : 1), x.dtype()); };
-  const Value cos = wave("cos"), sin = wave("sin");
+  const auto wave = [&](OpType op) { return cast(emit(op, {angle}) / (inverse ? length : 1), x.dtype()); };
+  const Value cos = wave(ops::cos), sin = wave(ops::sin);
   Values rows{stack({cos, sin}, 2)};  // what a real part adds to the result, then what an imaginary one does
   if (x.dim(-1) == 2) rows.push_back(stack({-sin, cos}, 2));
   const Value y = product(regroup(x, x.rank() - 2, x.rank(), {-1}), fit(stack(rows, 1), {-1, 2 * bins}));
@@ -48,7 +48,7 @@ Value dft(Node& n) {
   if (inverse && one_sided) {
     // Each bin but the first and the middle one also stands for its mirror image.
     const Value half = resize_axis(x, -2, length / 2 + 1);
-    const Value alone = apply("equal", apply("mod", positions(half, -2) * 2, length), 0);
+    const Value alone = apply(ops::equal, apply(ops::mod, positions(half, -2) * 2, length), 0);
     y = slice(fourier(where(alone, half, half * 2), length, length, true), -1, 0, 1);
   } else {
     y = fourier(x, length, one_sided ? length / 2 + 1 : length, inverse);
@@ -72,12 +72,12 @@ Value mel_weight_matrix(Node& n) {
   const int64_t bands = n.constant_integer(0), length = n.constant_integer(1);
   const auto mel = [&](size_t input) { return std::log1p(n.constant_real(input) / 700); };
   const Value steps = cast(iota(n.input(), unrolled(bands) + 2), DType::F64);
-  const Value hertz = (emit("exp", {steps * ((mel(4) - mel(3)) / (bands + 2)) + mel(3)}) - 1) * 700;
-  const Value edges = emit("floor", {hertz * (length + 1.0) / n.constant_real(2)});
+  const Value hertz = (emit(ops::exp, {steps * ((mel(4) - mel(3)) / (bands + 2)) + mel(3)}) - 1) * 700;
+  const Value edges = emit(ops::floor, {hertz * (length + 1.0) / n.constant_real(2)});
   const Value bin = unsqueeze(cast(iota(edges, length / 2 + 1), DType::F64), 1), peak = slice(edges, 0, 1, bands);
-  const Value foot = where(emit("less", {bin, peak}), slice(edges, 0, 0, bands), slice(edges, 0, 2, bands));
-  const Value slope = 1 - emit("abs", {bin - peak}) / apply("maximum", emit("abs", {foot - peak}), 1);
-  return cast(apply("maximum", slope, 0), n.dtype("output_datatype", DType::F32));
+  const Value foot = where(emit(ops::less, {bin, peak}), slice(edges, 0, 0, bands), slice(edges, 0, 2, bands));
+  const Value slope = 1 - emit(ops::abs, {bin - peak}) / apply(ops::maximum, emit(ops::abs, {foot - peak}), 1);
+  return cast(apply(ops::maximum, slope, 0), n.dtype("output_datatype", DType::F32));
 }
 
 }  // namespace

@@ -46,9 +46,9 @@ Offset as_offset(Node& n, Value x) {
   for (__int128_t offset = 0;;) {
     const Op* op = x.op();
     if (!op) return {x, offset};
-    if (op->is("reshape") || (op->is("cast") && is_integer(op->operand(0).dtype()))) {
+    if (op->is(ops::reshape) || (op->is(ops::cast) && is_integer(op->operand(0).dtype()))) {
       x = op->operand(0);
-    } else if (op->is("add") && (n.is_constant(op->operand(0)) || n.is_constant(op->operand(1)))) {
+    } else if (op->is(ops::add) && (n.is_constant(op->operand(0)) || n.is_constant(op->operand(1)))) {
       const bool first = n.is_constant(op->operand(0));
       offset += n.constant(op->operand(first ? 0 : 1)).ints().front();
       x = op->operand(first ? 1 : 0);
@@ -86,27 +86,28 @@ Value range(Node& n) {
 }
 
 /// Compares the column with the row plus `k`, over the last two axes of `x`.
-Value against_diagonal(std::string_view comparison, Value x, Value k) {
+Value against_diagonal(OpType comparison, Value x, Value k) {
   return emit(comparison,
               {reshape(iota(x, x.dim(-1)), {1, x.dim(-1)}), plus(reshape(iota(x, x.dim(-2)), {x.dim(-2), 1}), k)});
 }
 
 Value trilu(Node& n) {
   const Value x = n.input(), k = n.optional(1) ? reshape(n.input(1), {}) : Value();
-  return where(against_diagonal(n.flag("upper", true) ? "greater_equal" : "less_equal", x, k), x, scalar_like(x, 0));
+  return where(against_diagonal(n.flag("upper", true) ? ops::greater_equal : ops::less_equal, x, k), x,
+               scalar_like(x, 0));
 }
 
 Value eye_like(Node& n) {
   const Value x = n.input();
-  return cast(against_diagonal("equal", x, index_list(x, {n.integer("k", 0)})), n.dtype("dtype", x.dtype()));
+  return cast(against_diagonal(ops::equal, x, index_list(x, {n.integer("k", 0)})), n.dtype("dtype", x.dtype()));
 }
 
 Value one_hot(Node& n) {
   const int64_t depth = n.constant_integer(1);
   Value index = cast(n.input(), DType::I64);
-  if (n.opset() >= 11) index = where(apply("less", index, 0), index + depth, index);
+  if (n.opset() >= 11) index = where(apply(ops::less, index, 0), index + depth, index);
   const int64_t axis = n.axis(index.rank() + 1, -1);
-  const Value hot = emit("equal", {unsqueeze(index, axis), along(iota(index, depth), axis, index.rank() + 1)});
+  const Value hot = emit(ops::equal, {unsqueeze(index, axis), along(iota(index, depth), axis, index.rank() + 1)});
   return where(hot, pick(n.input(2), 0, 1), pick(n.input(2), 0, 0));
 }
 

@@ -35,7 +35,8 @@ void Window::share_padding(const Node& n, size_t axis, int64_t total) {
 }
 
 Attributes Window::attributes() const {
-  return {{"strides", strides}, {"dilations", dilations}, {"pads_before", before}, {"pads_after", after}};
+  return {
+      {attr::strides, strides}, {attr::dilations, dilations}, {attr::pads_before, before}, {attr::pads_after, after}};
 }
 
 Shape spatial_shape(Value x) {
@@ -45,18 +46,20 @@ Shape spatial_shape(Value x) {
 
 Value convolve(const Node& n, Value x, Value weight, Value bias) {
   const Window window(n, spatial_shape(x), spatial_shape(weight));
-  return emit("conv", {x, weight, bias}, window.attributes().with({"groups", n.count("group", 1)}));
+  return emit(ops::conv, {x, weight, bias}, window.attributes().with({attr::groups, n.count("group", 1)}));
 }
 
 Attributes pool_attributes(const Node& n, const Window& window) {
   const bool explicit_pads = n.text("auto_pad", "NOTSET") == "NOTSET";
-  return window.attributes().with({"kernel", window.kernel}).with({"ceil_mode", n.flag("ceil_mode") && explicit_pads});
+  return window.attributes()
+      .with({attr::kernel, window.kernel})
+      .with({attr::ceil_mode, n.flag("ceil_mode") && explicit_pads});
 }
 
 Value average_pool(const Node& n, Value x) {
   Window window(n, spatial_shape(x), n.ints("kernel_shape"));
   const bool count_pads = n.flag("count_include_pad");
-  const Value y = emit("avg_pool", {x}, pool_attributes(n, window).with({"count_pads", count_pads}));
+  const Value y = emit(ops::avg_pool, {x}, pool_attributes(n, window).with({attr::count_pads, count_pads}));
   // With ceil_mode, the last window may hang over the padding. PyTorch and ONNX Runtime do not count that part, and
   // ONNX's reference does. We follow PyTorch in every pool that it can export, which is any without dilations.
   if (!count_pads || window.dilations == Ints(window.rank(), 1)) return y;
@@ -64,7 +67,7 @@ Value average_pool(const Node& n, Value x) {
     const int64_t reach = (y.dim(2 + i) - 1) * window.strides[i] + window.span(i) - window.before[i];
     window.after[i] = std::max<int64_t>(reach - x.dim(2 + i), 0);
   }
-  return emit("avg_pool", {x}, y.op()->attrs.with({"pads_after", window.after}).with({"ceil_mode", 0}));
+  return emit(ops::avg_pool, {x}, y.op()->attrs.with({attr::pads_after, window.after}).with({attr::ceil_mode, 0}));
 }
 
 }  // namespace tessel::frontend

@@ -38,7 +38,7 @@ struct Call {
 
 Padding unknown(const Call&) { return kUnknown; }
 Padding zero(const Call&) { return kZero; }
-Padding given_value(const Call& call) { return Padding::of(number_attribute(call.op, "value").reals()[0]); }
+Padding given_value(const Call& call) { return Padding::of(number_attribute(call.op, attr::value).reals()[0]); }
 Padding as_declared(const Call& call) { return call.result->padding.is_number() ? call.result->padding : kZero; }
 Padding copied(const Call& call) { return call.in().padding; }
 
@@ -48,7 +48,7 @@ Padding finite_if_operands_are(const Call& call) {
   return std::ranges::all_of(call.operands, is_safe) ? kFinite : kUnknown;
 }
 
-Padding norm(const Call& call) { return call.op.attrs.real("epsilon") > 0 ? finite_if_operands_are(call) : kUnknown; }
+Padding norm(const Call& call) { return call.op.attrs[attr::epsilon] > 0 ? finite_if_operands_are(call) : kUnknown; }
 
 Padding attention(const Call& call) { return finite_if_operands_are({call.op, call.operands.first(3)}); }
 
@@ -56,7 +56,7 @@ Padding cast(const Call& call) {
   return call.in().padding == kZero ? kZero : is_float(call.result->dtype) ? finite_if_operands_are(call) : kUnknown;
 }
 
-double scalar_of(const Call& call) { return std::abs(number_attribute(call.op, "scalar").reals()[0]); }
+double scalar_of(const Call& call) { return std::abs(number_attribute(call.op, attr::scalar).reals()[0]); }
 
 Padding tame(const Call& call) { return scalar_of(call) <= kLargestOrdinary ? finite_if_operands_are(call) : kUnknown; }
 
@@ -74,13 +74,13 @@ Padding copied_or_zero(const Call& call) {
 
 /// What is cut off within the last tile becomes padding, and a model may well have dropped it for being NaN.
 Padding slice(const Call& call) {
-  const int64_t axis = call.op.attrs.integer("axis") - call.in().rank();
+  const int64_t axis = call.op.attrs[attr::axis] - call.in().rank();
   return axis >= -2 && ends_in_tile(*call.result, axis) ? kUnknown : copied_or_zero(call);
 }
 
 /// Tiles stay whole only if the last two axes stay last.
 Padding transpose(const Call& call) {
-  const Ints& perm = call.op.attrs.ints("perm");
+  const Ints& perm = call.op.attrs[attr::perm];
   const int64_t rank = std::ssize(perm);
   return rank < 2 || std::min(perm[rank - 1], perm[rank - 2]) == rank - 2 ? copied_or_zero(call) : kUnknown;
 }
@@ -102,7 +102,7 @@ PaddingUse refilled(const Call&, size_t) { return {.written = kUnknown}; }
 
 /// The last columns of a block-float result share their exponent with its padding.
 PaddingUse zero_beside_block_floats(const Call& call, int64_t columns) {
-  const DType result = call.op.attrs.has("dtype") ? call.op.attrs.dtype("dtype") : call.in().dtype;
+  const DType result = call.op.attrs.has(attr::dtype) ? call.op.attrs[attr::dtype] : call.in().dtype;
   return {is_block_float(result) && columns % kBlockFloatGroup != 0 ? Need::Zero : Need::Nothing};
 }
 
@@ -113,12 +113,12 @@ PaddingUse converted(const Call& call, size_t) {
 /// The kernels zero the padding of K in their copy of A, which may be A itself, and zero times anything is zero there.
 PaddingUse product(const Call& call, size_t index) {
   if (index == 0) return {.written = ends_in_tile(call.in(), -1) ? std::optional(kZero) : std::nullopt};
-  return zero_beside_block_floats(call, call.in(1).dim(call.op.attrs.flag("transpose_b") ? -2 : -1));
+  return zero_beside_block_floats(call, call.in(1).dim(call.op.attrs[attr::transpose_b] ? -2 : -1));
 }
 
 /// The kernel adds -inf to the padding instead of replacing it.
 PaddingUse softmax(const Call& call, size_t) {
-  return {ends_in_tile(call.in(), call.op.attrs.integer("axis") - call.in().rank()) ? Need::Finite : Need::Nothing};
+  return {ends_in_tile(call.in(), call.op.attrs[attr::axis] - call.in().rank()) ? Need::Finite : Need::Nothing};
 }
 
 /// The padding of K gives keys like any other, which only a mask's last tile, read whole, then hides.
@@ -128,54 +128,54 @@ PaddingUse sdpa(const Call& call, size_t index) {
 }
 
 struct Row {
-  std::string_view op;
+  OpType op;
   Padding (*leaves)(const Call&);
   PaddingUse (*uses)(const Call&, size_t) = untouched;
 };
 
 // clang-format off
 constexpr Row kRows[] = {
-    {"constant",        as_declared},
-    {"to_device",       as_declared},
-    {"to_layout",       zero},
-    {"move",            copied},
-    {"copy",            copied},
-    {"cast",            cast,                   converted},
-    {"fill_padding",    given_value,            filled},
-    {"pad",             given_value,            filled},
-    {"reshape",         reshape},
-    {"transpose",       transpose},
-    {"slice",           slice},
-    {"concat",          copied_or_zero},
-    {"broadcast",       copied_or_zero},
-    {"embedding",       zero},
-    {"gather_elements", unknown,                refilled},
-    {"reduce_sum",      unknown,                refilled},
-    {"reduce_mean",     unknown,                refilled},
-    {"reduce_max",      unknown,                refilled},
-    {"reduce_min",      unknown,                refilled},
-    {"softmax",         finite_if_operands_are, softmax},
-    {"layer_norm",      norm},
-    {"rms_norm",        norm},
-    {"matmul",          finite_if_operands_are, product},
-    {"linear",          finite_if_operands_are, product},
-    {"rotary",          finite_if_operands_are},
-    {"split_heads",     copied},
-    {"concat_heads",    copied},
-    {"sdpa",            attention,              sdpa},
-    {"div",             quotient},
+    {ops::constant,        as_declared},
+    {ops::to_device,       as_declared},
+    {ops::to_layout,       zero},
+    {ops::move,            copied},
+    {ops::copy,            copied},
+    {ops::cast,            cast,                   converted},
+    {ops::fill_padding,    given_value,            filled},
+    {ops::pad,             given_value,            filled},
+    {ops::reshape,         reshape},
+    {ops::transpose,       transpose},
+    {ops::slice,           slice},
+    {ops::concat,          copied_or_zero},
+    {ops::broadcast,       copied_or_zero},
+    {ops::embedding,       zero},
+    {ops::gather_elements, unknown,                refilled},
+    {ops::reduce_sum,      unknown,                refilled},
+    {ops::reduce_mean,     unknown,                refilled},
+    {ops::reduce_max,      unknown,                refilled},
+    {ops::reduce_min,      unknown,                refilled},
+    {ops::softmax,         finite_if_operands_are, softmax},
+    {ops::layer_norm,      norm},
+    {ops::rms_norm,        norm},
+    {ops::matmul,          finite_if_operands_are, product},
+    {ops::linear,          finite_if_operands_are, product},
+    {ops::rotary,          finite_if_operands_are},
+    {ops::split_heads,     copied},
+    {ops::concat_heads,    copied},
+    {ops::sdpa,            attention,              sdpa},
+    {ops::div,             quotient},
 };
 
 /// The elementwise ops that have no pole, no gap in their domain and no exponential growth.
-constexpr std::string_view kTame[] = {
-    "add",  "sub",  "mul",       "neg",  "abs", "relu",        "relu6",     "sigmoid",  "silu",
-    "tanh", "gelu", "gelu_tanh", "erf",  "sin", "hardsigmoid", "hardswish", "softplus", "cos",
+constexpr OpType kTame[] = {
+    ops::add,  ops::sub,  ops::mul,       ops::neg,  ops::abs, ops::relu,        ops::relu6,     ops::sigmoid,  ops::silu,
+    ops::tanh, ops::gelu, ops::gelu_tanh, ops::erf,  ops::sin, ops::hardsigmoid, ops::hardswish, ops::softplus, ops::cos,
 };
 // clang-format on
 
 Row row_of(const OpCall& op) {
-  if (const Row* row = std::ranges::find(kRows, op.name(), &Row::op); row != std::end(kRows)) return *row;
-  return {op.name(), std::ranges::contains(kTame, op.name()) ? tame : unknown};
+  if (const Row* row = std::ranges::find(kRows, op.def, &Row::op); row != std::end(kRows)) return *row;
+  return {op.def, std::ranges::contains(kTame, op.def) ? tame : unknown};
 }
 
 }  // namespace

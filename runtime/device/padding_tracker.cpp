@@ -44,11 +44,11 @@ std::string PaddingTracker::run(const OpCall& op, std::span<const Operand> opera
 
   std::vector<State> made;
   for (const Operand& result : results) {
-    made.push_back({*result.type, op.attrs.flag("view") && !types.empty() && types[0] ? state(operands[0]).views
-                                                                                      : std::make_shared<Ints>()});
+    made.push_back({*result.type, op.attrs[attr::view] && !types.empty() && types[0] ? state(operands[0]).views
+                                                                                     : std::make_shared<Ints>()});
     // A `pad` keeps its number even when it fills the last tile, so that writing it again does no harm.
-    made.back().type.padding =
-        op.is("pad") ? Padding::of(number_attribute(op, "value").reals()[0]) : padding_left(op, types, *result.type);
+    made.back().type.padding = op.is(ops::pad) ? Padding::of(number_attribute(op, attr::value).reals()[0])
+                                               : padding_left(op, types, *result.type);
   }
   for (size_t i = 0; i < uses.size(); ++i)
     if (const auto& written = uses[i].written) write(state(operands[i]), *written);

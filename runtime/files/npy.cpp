@@ -89,7 +89,7 @@ Tensor decode_npy(std::string_view bytes) {
 
   Ints reversed = int_range(0, tensor.rank());
   std::ranges::reverse(reversed);
-  return evaluate({&op_def("transpose"), {{"perm", reversed}}}, {&tensor, 1})[0];
+  return evaluate({op_named("transpose"), {{"perm", reversed}}}, {&tensor, 1})[0];
 }
 
 bool numpy_has(DType dtype) { return std::ranges::contains(kTypes, dtype, &NumpyType::dtype); }

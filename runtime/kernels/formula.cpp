@@ -10,10 +10,10 @@
 namespace tessel {
 namespace {
 
-using enum Formula::Trait;
+using enum formula_table::Trait;
 
 constexpr Formula kFormulas[] = {
-#define ROW(name, onnx, ttnn, operands, traits, ...) {name, onnx, ttnn, operands, traits},
+#define ROW(name, onnx, ttnn, operands, traits, ...) {ops::name, onnx, ttnn, operands, traits},
 #include "runtime/ops/elementwise_table.h"
 #undef ROW
 };
@@ -50,9 +50,9 @@ class ChunkReader {
 
 std::span<const Formula> all_formulas() { return kFormulas; }
 
-const Formula& formula(std::string_view name) {
-  const Formula* found = std::ranges::find(kFormulas, name, &Formula::name);
-  require(found != std::end(kFormulas), "'{}' is not an elementwise op", name);
+const Formula& formula(OpType op) {
+  const Formula* found = std::ranges::find(kFormulas, op, &Formula::op);
+  require(found != std::end(kFormulas), "'{}' is not an elementwise op", op);
   return *found;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/core/tensor.h"
+#include "runtime/ops/op.h"
 
 namespace tessel {
 
@@ -10,28 +10,17 @@ using Loop = void (*)(const void* x, const void* y, const void* z, void* result,
 
 /// One row of ops/elementwise_table.h.
 struct Formula {
-  enum Trait : unsigned {
-    kFloats = 1,
-    kIntegers = 2,
-    kBools = 4,
-    kCommutes = 8,
-    kPredicate = 16,  // the result is bool
-    kCondition = 32,  // the first operand is a truth value, of any dtype
-    kTruths = 64,     // all operands are
-    kLibrary = 128,   // needs the C library, so generated code leaves it to the runtime
-    kNumbers = kFloats | kIntegers,
-    kAny = kNumbers | kBools,
-    kLogic = kFloats | kBools | kTruths | kPredicate,
-  };
-
-  std::string_view name;
+  OpType op;
   std::string_view onnx;  // empty unless an ONNX op is exactly this
   std::string_view ttnn;
   int operands;
   unsigned traits;
 
-  bool has(Trait trait) const { return (traits & trait) != 0; }
-  bool takes(DType dtype) const { return has(is_float(dtype) ? kFloats : is_integer(dtype) ? kIntegers : kBools); }
+  bool has(formula_table::Trait trait) const { return (traits & trait) != 0; }
+  bool takes(DType dtype) const {
+    using enum formula_table::Trait;
+    return has(is_float(dtype) ? kFloats : is_integer(dtype) ? kIntegers : kBools);
+  }
   /// Null if the formula does not take that wide dtype.
   Loop loop(DType wide) const;
 
@@ -42,7 +31,7 @@ struct Formula {
 
 std::span<const Formula> all_formulas();
 /// Fails if there is no such formula.
-const Formula& formula(std::string_view name);
+const Formula& formula(OpType op);
 
 // The loops of every row, in the table's order.
 const Loop* f32_loops();

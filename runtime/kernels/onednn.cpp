@@ -10,7 +10,7 @@ namespace {
 using dnnl::memory;
 
 struct Activation {
-  std::string_view name;
+  OpType name;
   dnnl::algorithm algorithm;
   float alpha = 0;
   float beta = 0;
@@ -18,11 +18,12 @@ struct Activation {
 
 using enum dnnl::algorithm;
 constexpr Activation kActivations[] = {
-    {"relu", eltwise_relu},           {"relu6", eltwise_clip, 0, 6}, {"gelu", eltwise_gelu_erf},
-    {"gelu_tanh", eltwise_gelu_tanh}, {"silu", eltwise_swish, 1},    {"hardswish", eltwise_hardswish, 1.0f / 6, 0.5f},
+    {ops::relu, eltwise_relu},     {ops::relu6, eltwise_clip, 0, 6},
+    {ops::gelu, eltwise_gelu_erf}, {ops::gelu_tanh, eltwise_gelu_tanh},
+    {ops::silu, eltwise_swish, 1}, {ops::hardswish, eltwise_hardswish, 1.0f / 6, 0.5f},
 };
 
-const Activation* find_activation(std::string_view name) {
+const Activation* find_activation(OpType name) {
   const Activation* found = std::ranges::find(kActivations, name, &Activation::name);
   return found == std::end(kActivations) ? nullptr : found;
 }
@@ -55,7 +56,7 @@ memory::desc describe_any(DType dtype, const Shape& shape) {
   return {shape, data_type(dtype), memory::format_tag::any};
 }
 
-dnnl::primitive_attr fusing(std::string_view activation) {
+dnnl::primitive_attr fusing(OpType activation) {
   dnnl::post_ops after;
   if (const Activation* fused = find_activation(activation))
     after.append_eltwise(fused->algorithm, fused->alpha, fused->beta);
@@ -64,7 +65,7 @@ dnnl::primitive_attr fusing(std::string_view activation) {
   return attributes;
 }
 
-std::string_view unfused(std::string_view activation) { return find_activation(activation) ? "" : activation; }
+OpType unfused(OpType activation) { return find_activation(activation) ? OpType() : activation; }
 
 Primitive::Primitive(const dnnl::primitive_desc& description) : description_(description), primitive_(description) {}
 

@@ -3,6 +3,7 @@
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "runtime/core/tensor.h"
+#include "runtime/ops/catalog.h"
 
 namespace tessel {
 
@@ -15,9 +16,9 @@ dnnl::memory::desc describe(DType dtype, const Shape& shape, const Ints& strides
 dnnl::memory::desc describe_any(DType dtype, const Shape& shape);
 
 /// Attributes that fuse `activation`, if oneDNN has it.
-dnnl::primitive_attr fusing(std::string_view activation);
+dnnl::primitive_attr fusing(OpType activation);
 /// What is left to apply after a primitive made with `fusing(activation)`: empty or that activation.
-std::string_view unfused(std::string_view activation);
+OpType unfused(OpType activation);
 
 /// A oneDNN primitive from one input to an f32 result, with its weight in the layout that it wants.
 class Primitive {

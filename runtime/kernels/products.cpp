@@ -82,8 +82,8 @@ bool Layer::suits_onednn(const Tensor& result, int64_t depth) const {
 }
 
 void Layer::finish(const Tensor& sums, bool fused, const Tensor& result) const {
-  if (bias && !fused) formula("add").apply(sums.dtype(), std::array{sums, bias.view({bias.elements()})}, sums);
-  if (const std::string_view left = fused ? unfused(activation) : activation; !left.empty())
+  if (bias && !fused) formula(ops::add).apply(sums.dtype(), std::array{sums, bias.view({bias.elements()})}, sums);
+  if (const OpType left = fused ? unfused(activation) : activation; left)
     formula(left).apply(sums.dtype(), {&sums, 1}, sums);
   convert(sums, result);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/kernels/bf16_sums.h"
+#include "runtime/ops/catalog.h"
 
 namespace tessel {
 
@@ -13,8 +14,8 @@ using Kept = std::shared_ptr<const Primitive>;
 /// dtypes; floats narrower than f32 are accumulated in f32, unless the layer has `bf16_sums`.
 struct Layer {
   Tensor x, weight;
-  Tensor bias{};                  // may be absent
-  std::string_view activation{};  // a unary op, or empty
+  Tensor bias{};        // may be absent
+  OpType activation{};  // a unary op, or none
   Kept* kept = nullptr;
   std::optional<Bf16Sums> bf16_sums{};
 

@@ -9,7 +9,7 @@
 namespace tessel {
 namespace {
 
-using enum Formula::Trait;
+using enum formula_table::Trait;
 using std::abs, std::fmod, std::pow;
 
 uint64_t abs(uint64_t x) { return x; }

@@ -246,9 +246,9 @@ class Attender {
   /// cache when the heads fit in half a tile.
   const bool coarse_exp_ = op_.q.dim(2) > 1 ? sums_in_bf16_ : op_.position&& op_.q.dim(1) <= kTile / 2;
   const RowKernels<float>& rows_ = row_kernels<float>();
-  const Loop add_ = formula("add").loop(DType::F32);
-  const Loop tanh_ = formula("tanh").loop(DType::F32);
-  const Loop where_ = formula("where").loop(DType::F32);
+  const Loop add_ = formula(ops::add).loop(DType::F32);
+  const Loop tanh_ = formula(ops::tanh).loop(DType::F32);
+  const Loop where_ = formula(ops::where).loop(DType::F32);
   Mask bias_{op_.bias}, outside_{op_.outside}, keep_{op_.keep}, sink_{op_.sink};
   const Tensor scores_{DType::F32, {std::min(kQueryBlock, op_.q.dim(2)), std::min(kKeyBlock, keys_)}};
   std::vector<float> q_buffer_, kv_buffer_;

@@ -16,7 +16,7 @@ namespace tessel::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using enum Formula::Trait;
+using enum formula_table::Trait;
 
 constexpr hn::ScalableTag<float> kTag;
 constexpr int64_t kLanes = hn::MaxLanes(kTag);

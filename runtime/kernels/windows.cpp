@@ -122,7 +122,7 @@ void convolve_in_bf16(const Layer& layer, const Window& window, int64_t groups, 
 
 void pool_plainly(const Tensor& x, const Window& window, Pooling pooling, const Tensor& result) {
   const int64_t channels = x.dim(-1);
-  const Loop combine = formula(pooling == Pooling::Max ? "maximum" : "add").loop(x.dtype());
+  const Loop combine = formula(pooling == Pooling::Max ? ops::maximum : ops::add).loop(x.dtype());
   visit_wide(x.dtype(), [&]<class T>() {
     const T lowest = std::floating_point<T> ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::lowest();
     for_each_pixel(x, window, false, result, channels, [&](int64_t pixel, const Taps& taps) {

@@ -11,14 +11,14 @@ namespace {
 
 /// The attributes of an `sdpa`, without its operands.
 Sdpa sdpa_of(const Attributes& attrs) {
-  const auto optional = [&](std::string_view name) {
-    return attrs.has(name) ? std::optional(attrs.integer(name)) : std::nullopt;
+  const auto optional = [&](const Key<int64_t>& name) {
+    return attrs.has(name) ? std::optional(attrs[name]) : std::nullopt;
   };
-  return {.scale = attrs.real("scale"),
-          .softcap = attrs.real("softcap", 0),
-          .band_low = optional("band_low"),
-          .band_high = optional("band_high"),
-          .zero_dead_rows = attrs.flag("zero_dead_rows")};
+  return {.scale = attrs[attr::scale],
+          .softcap = attrs[attr::softcap],
+          .band_low = optional(attr::band_low),
+          .band_high = optional(attr::band_high),
+          .zero_dead_rows = attrs[attr::zero_dead_rows]};
 }
 
 void check_broadcast(const TensorType* type, const Shape& shape, std::string_view role) {
@@ -46,7 +46,7 @@ Types infer_sdpa(const OpCall& call, OperandTypes operands) {
     require(position->elements() == 1 || position->elements() == q.dim(0),
             "the position must be one integer or one for each of {} batch entries, but is {}", q.dim(0), *position);
   }
-  if (call.attrs.flag("concat_heads")) return {{q.dtype, {q.dim(0), 1, q.dim(2), q.dim(1) * v.dim(3)}}};
+  if (call.attrs[attr::concat_heads]) return {{q.dtype, {q.dim(0), 1, q.dim(2), q.dim(1) * v.dim(3)}}};
   return {resized(q, 3, v.dim(3))};
 }
 
@@ -56,10 +56,10 @@ void run_sdpa(const OpCall& call, TensorSpan operands, TensorSpan results) {
   auto operand = operands.begin();
   for (Tensor* part : {&sdpa.q, &sdpa.k, &sdpa.v, &sdpa.bias, &sdpa.outside, &sdpa.keep, &sdpa.sink, &sdpa.position})
     *part = *operand++;
-  if (!call.attrs.flag("concat_heads")) return sdpa.run(results[0]);
+  if (!call.attrs[attr::concat_heads]) return sdpa.run(results[0]);
   const Tensor heads(DType::F32, resized(sdpa.q.type(), 3, sdpa.v.dim(3)).shape);
   sdpa.run(heads);
-  convert(evaluate({&op_def("concat_heads")}, {{heads}})[0], results[0]);
+  convert(evaluate({ops::concat_heads}, {{heads}})[0], results[0]);
 }
 
 Types infer_rotary(const OpCall&, OperandTypes operands) {
@@ -95,19 +95,9 @@ void run_rotary(const OpCall&, TensorSpan operands, TensorSpan results) {
 
 }  // namespace
 
-void add_attention_ops(std::vector<OpDef>& ops) {
-  ops.push_back({.name = "sdpa",
-                 .min_operands = 3,
-                 .max_operands = 8,
-                 .traits = OpDef::kAnyResult,
-                 .infer = infer_sdpa,
-                 .run = run_sdpa});
-  ops.push_back({.name = "rotary",
-                 .min_operands = 3,
-                 .max_operands = 3,
-                 .traits = OpDef::kWide,
-                 .infer = infer_rotary,
-                 .run = run_rotary});
+void add_attention_ops(std::vector<OpSemantics>& all) {
+  all.push_back({.op = ops::sdpa, .infer = infer_sdpa, .run = run_sdpa});
+  all.push_back({.op = ops::rotary, .infer = infer_rotary, .run = run_rotary});
 }
 
 }  // namespace tessel

@@ -46,15 +46,15 @@ Types infer_update(const OpCall& /*call*/, OperandTypes operands) {
 void run_update(const OpCall& /*call*/, TensorSpan operands, TensorSpan results) {
   const Tensor& cache = operands[0];
   const Tensor rows = operands[1].view(resized(cache.type(), 2, 1).shape);
-  const OpCall update{&op_def("update_slice"), {{"axis", 2}}};
-  update.def->run(update, {{cache, rows, operands[2]}}, results);
+  const OpCall update{ops::update_slice, {{attr::axis, 2}}};
+  semantics(update.def).run(update, {{cache, rows, operands[2]}}, results);
 }
 
 }  // namespace
 
-void add_device_cache_ops(std::vector<OpDef>& ops) {
-  ops.push_back({"fill_cache", 3, 3, OpDef::kAnyResult, {}, infer_fill, run_fill});
-  ops.push_back({"update_cache", 3, 3, OpDef::kAnyResult, {}, infer_update, run_update});
+void add_device_cache_ops(std::vector<OpSemantics>& all) {
+  all.push_back({ops::fill_cache, infer_fill, run_fill});
+  all.push_back({ops::update_cache, infer_update, run_update});
 }
 
 }  // namespace tessel

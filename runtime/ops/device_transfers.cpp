@@ -14,7 +14,7 @@ constexpr double kLargestBf16 = 0x1.FEp127;
 Types same_type(const OpCall& /*call*/, OperandTypes operands) { return {*operands[0]}; }
 
 Types converted_type(const OpCall& call, OperandTypes operands) {
-  return {{call.attrs.dtype("dtype"), operands[0]->shape}};
+  return {{call.attrs[attr::dtype], operands[0]->shape}};
 }
 
 void copy(const OpCall& /*call*/, TensorSpan operands, TensorSpan results) { convert(operands[0], results[0]); }
@@ -52,13 +52,13 @@ void saturate(const OpCall& /*call*/, TensorSpan operands, TensorSpan results) {
 }
 
 Types infer_fill_padding(const OpCall& call, OperandTypes operands) {
-  call.attrs.real("value");
+  call.attrs[attr::value];
   return {*operands[0]};
 }
 
 Types infer_to_device(const OpCall& call, OperandTypes operands) {
-  if (call.attrs.has("bound")) {
-    size_attribute(call, "bound");
+  if (call.attrs.has(attr::bound)) {
+    size_attribute(call, attr::bound);
     require_integer(*operands[0], "the indices");
   }
   return converted_type(call, operands);
@@ -66,8 +66,8 @@ Types infer_to_device(const OpCall& call, OperandTypes operands) {
 
 void to_device(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const Tensor& x = operands[0];
-  if (call.attrs.has("bound")) {
-    const int64_t bound = call.attrs.integer("bound");
+  if (call.attrs.has(attr::bound)) {
+    const int64_t bound = call.attrs[attr::bound];
     Ints indices = x.ints();
     for (int64_t& index : indices) {
       require(index >= -bound && index < bound, "the index {} is out of range for {} entries", index, bound);
@@ -83,16 +83,14 @@ void to_device(const OpCall& call, TensorSpan operands, TensorSpan results) {
 
 }  // namespace
 
-void add_device_transfer_ops(std::vector<OpDef>& ops) {
-  constexpr unsigned kConverts = OpDef::kAnyResult;
-  ops.push_back(
-      {.name = "saturate", .traits = kConverts | OpDef::kElementwise, .infer = converted_type, .run = saturate});
-  ops.push_back({.name = "to_device", .traits = kConverts, .infer = infer_to_device, .run = to_device});
-  ops.push_back({.name = "to_host", .traits = kConverts, .infer = converted_type, .run = copy});
-  ops.push_back({.name = "to_layout", .traits = kConverts, .infer = same_type, .run = copy});
-  ops.push_back({.name = "copy", .traits = kConverts, .infer = same_type, .run = copy});
-  ops.push_back({.name = "fill_padding", .traits = kConverts | OpDef::kView, .infer = infer_fill_padding, .run = copy});
-  ops.push_back({.name = "move", .traits = kConverts, .infer = same_type, .run = copy});
+void add_device_transfer_ops(std::vector<OpSemantics>& all) {
+  all.push_back({.op = ops::saturate, .infer = converted_type, .run = saturate});
+  all.push_back({.op = ops::to_device, .infer = infer_to_device, .run = to_device});
+  all.push_back({.op = ops::to_host, .infer = converted_type, .run = copy});
+  all.push_back({.op = ops::to_layout, .infer = same_type, .run = copy});
+  all.push_back({.op = ops::copy, .infer = same_type, .run = copy});
+  all.push_back({.op = ops::fill_padding, .infer = infer_fill_padding, .run = copy});
+  all.push_back({.op = ops::move, .infer = same_type, .run = copy});
 }
 
 }  // namespace tessel

@@ -20,22 +20,22 @@ void require_same_kind(const TensorType& a, const TensorType& b) {
 }
 
 int64_t axis_of(const OpCall& call, const TensorType& type) {
-  const int64_t axis = call.attrs.integer("axis");
+  const int64_t axis = call.attrs[attr::axis];
   require(axis >= 0 && axis < type.rank(), "{} has no axis {}", type, axis);
   return axis;
 }
 
-int64_t size_attribute(const OpCall& call, std::string_view name, int64_t least) {
-  const int64_t size = call.attrs.integer(name);
-  require(size >= least && size <= kMaxElements, "'{}' must be from {} to 2^40, but is {}", name, least, size);
+int64_t size_attribute(const OpCall& call, const Key<int64_t>& key, int64_t least) {
+  const int64_t size = call.attrs[key];
+  require(size >= least && size <= kMaxElements, "'{}' must be from {} to 2^40, but is {}", key.name, least, size);
   return size;
 }
 
-Tensor number_attribute(const OpCall& call, std::string_view name) {
+Tensor number_attribute(const OpCall& call, const Key<Number>& key) {
   for (const Attribute& attribute : call.attrs)
-    if (const auto* integer = std::get_if<int64_t>(&attribute.value); integer && attribute.name == name)
+    if (const auto* integer = std::get_if<int64_t>(&attribute.value); integer && attribute.name == key.name)
       return Tensor::from_ints(DType::I64, {}, {integer, 1});
-  return Tensor::scalar(DType::F64, call.attrs.real(name, 0));
+  return Tensor::scalar(DType::F64, call.attrs[key]);
 }
 
 TensorType resized(TensorType type, int64_t axis, int64_t size) {

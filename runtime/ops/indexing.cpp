@@ -32,7 +32,7 @@ Shape picked_along_axis(const OpCall& call, const TensorType& x, const TensorTyp
 }
 
 Slices slices_along_axis(const OpCall& call, const Tensor& x, const Tensor& indices) {
-  const int64_t axis = call.attrs.integer("axis");
+  const int64_t axis = call.attrs[attr::axis];
   const AroundAxis around(x.shape(), axis);
   Ints picks = indices.ints();
   // Picks that all come in runs of consecutive ones, as when whole heads are chosen, make longer slices.
@@ -60,7 +60,7 @@ Shape picked_elements(const OpCall& call, const TensorType& x, const TensorType&
 }
 
 Slices element_slices(const OpCall& call, const Tensor& x, const Tensor& indices) {
-  const int64_t axis = call.attrs.integer("axis");
+  const int64_t axis = call.attrs[attr::axis];
   const Ints strides = row_major_strides(x.shape());
   Slices slices{indices.ints()};
   Ints position(x.rank());
@@ -77,7 +77,7 @@ Slices element_slices(const OpCall& call, const Tensor& x, const Tensor& indices
 // Indices whose last axis holds coordinates.
 
 Shape picked_by_coordinates(const OpCall& call, const TensorType& x, const TensorType& indices) {
-  const int64_t batch = call.attrs.integer("batch_dims", 0);
+  const int64_t batch = call.attrs[attr::batch_dims];
   require(batch >= 0 && batch < indices.rank() && indices.dim(-1) <= x.rank() - batch &&
               std::equal(x.shape.begin(), x.shape.begin() + batch, indices.shape.begin()),
           "{} cannot hold coordinates in {} after {} batch axes", indices, x, batch);
@@ -87,7 +87,7 @@ Shape picked_by_coordinates(const OpCall& call, const TensorType& x, const Tenso
 }
 
 Slices coordinate_slices(const OpCall& call, const Tensor& x, const Tensor& indices) {
-  const int64_t batch = call.attrs.integer("batch_dims", 0), depth = indices.dim(-1);
+  const int64_t batch = call.attrs[attr::batch_dims], depth = indices.dim(-1);
   const std::span leading = std::span(indices.shape()).first(indices.rank() - 1);
   const int64_t per_batch = element_count(leading.subspan(batch));
   const Ints coordinates = indices.ints();
@@ -116,10 +116,9 @@ void gather(const Tensor& x, const Slices& slices, const Tensor& result) {
 }
 
 /// In order and on one thread, since slices may repeat.
-void scatter(const Tensor& x, const Slices& slices, const Tensor& updates, std::string_view reduction,
-             const Tensor& result) {
-  const DType dtype = reduction.empty() ? x.dtype() : wide_dtype(x.dtype());
-  const Loop reduce = reduction.empty() ? nullptr : formula(reduction).loop(dtype);
+void scatter(const Tensor& x, const Slices& slices, const Tensor& updates, OpType reduction, const Tensor& result) {
+  const DType dtype = !reduction ? x.dtype() : wide_dtype(x.dtype());
+  const Loop reduce = !reduction ? nullptr : formula(reduction).loop(dtype);
   const Tensor target = stand_in(result, dtype);
   const Tensor source = updates.to(dtype);
   const int64_t bytes = element_bytes(dtype);
@@ -136,14 +135,14 @@ void scatter(const Tensor& x, const Slices& slices, const Tensor& updates, std::
   convert(target, result);
 }
 
-void check_reduction(std::string_view reduction, const TensorType& x) {
-  if (reduction.empty()) return;
+void check_reduction(OpType reduction, const TensorType& x) {
+  if (!reduction) return;
   const Formula& reduce = formula(reduction);
   require(reduce.operands == 2 && reduce.takes(x.dtype) && reduce.loop(wide_dtype(x.dtype)),
           "'{}' cannot combine the updates of {}", reduction, x);
 }
 
-OpDef gather_op(std::string_view name, Indexing indexing) {
+OpSemantics gather_op(OpType name, Indexing indexing) {
   const auto infer = [=](const OpCall& call, OperandTypes operands) -> Types {
     require_integer(*operands[1], "the indices");
     return {{operands[0]->dtype, indexing.picked_shape(call, *operands[0], *operands[1])}};
@@ -151,24 +150,24 @@ OpDef gather_op(std::string_view name, Indexing indexing) {
   const auto run = [=](const OpCall& call, TensorSpan operands, TensorSpan results) {
     gather(operands[0], indexing.slices(call, operands[0], operands[1]), results[0]);
   };
-  return {.name = name, .min_operands = 2, .max_operands = 2, .infer = infer, .run = run};
+  return {.op = name, .infer = infer, .run = run};
 }
 
-OpDef scatter_op(std::string_view name, Indexing indexing) {
+OpSemantics scatter_op(OpType name, Indexing indexing) {
   const auto infer = [=](const OpCall& call, OperandTypes operands) -> Types {
     const TensorType &x = *operands[0], &indices = *operands[1], &updates = *operands[2];
     require_integer(indices, "the indices");
     require_same_kind(x, updates);
-    check_reduction(call.attrs.text("reduction", ""), x);
+    check_reduction(call.attrs[attr::reduction], x);
     if (const Shape picked = indexing.picked_shape(call, x, indices); picked != updates.shape)
       fail("the indices pick {} elements of {}, but the updates are {}", to_string(picked), x, updates);
     return {x};
   };
   const auto run = [=](const OpCall& call, TensorSpan operands, TensorSpan results) {
-    scatter(operands[0], indexing.slices(call, operands[0], operands[1]), operands[2], call.attrs.text("reduction", ""),
+    scatter(operands[0], indexing.slices(call, operands[0], operands[1]), operands[2], call.attrs[attr::reduction],
             results[0]);
   };
-  return {.name = name, .min_operands = 3, .max_operands = 3, .infer = infer, .run = run};
+  return {.op = name, .infer = infer, .run = run};
 }
 
 Types infer_checked_index(const OpCall& /*call*/, OperandTypes operands) {
@@ -191,13 +190,13 @@ void run_checked_index(const OpCall& /*call*/, TensorSpan operands, TensorSpan r
 
 }  // namespace
 
-void add_indexing_ops(std::vector<OpDef>& ops) {
-  ops.push_back({"checked_index", 2, 2, 0, {}, infer_checked_index, run_checked_index});
-  ops.push_back(gather_op("gather", {picked_along_axis, slices_along_axis}));
-  ops.push_back(gather_op("gather_elements", {picked_elements, element_slices}));
-  ops.push_back(gather_op("gather_nd", {picked_by_coordinates, coordinate_slices}));
-  ops.push_back(scatter_op("scatter_elements", {picked_elements, element_slices}));
-  ops.push_back(scatter_op("scatter_nd", {picked_by_coordinates, coordinate_slices}));
+void add_indexing_ops(std::vector<OpSemantics>& all) {
+  all.push_back({ops::checked_index, infer_checked_index, run_checked_index});
+  all.push_back(gather_op(ops::gather, {picked_along_axis, slices_along_axis}));
+  all.push_back(gather_op(ops::gather_elements, {picked_elements, element_slices}));
+  all.push_back(gather_op(ops::gather_nd, {picked_by_coordinates, coordinate_slices}));
+  all.push_back(scatter_op(ops::scatter_elements, {picked_elements, element_slices}));
+  all.push_back(scatter_op(ops::scatter_nd, {picked_by_coordinates, coordinate_slices}));
 }
 
 }  // namespace tessel

@@ -13,7 +13,6 @@ void check_layer(const OpCall& call, OperandTypes operands, int64_t outputs);
 using LayerKernel = void (*)(const OpCall& call, const Layer& layer, const Tensor& result);
 
 /// An op that can keep its packed weight from one call to the next.
-OpDef layer_op(std::string_view name, int max_operands, Types (*infer)(const OpCall&, OperandTypes),
-               LayerKernel kernel);
+OpSemantics layer_op(OpType name, Types (*infer)(const OpCall&, OperandTypes), LayerKernel kernel);
 
 }  // namespace tessel

@@ -16,7 +16,7 @@ int64_t check_product(const OpCall& call, OperandTypes operands, bool transposed
 Types infer_matmul(const OpCall& call, OperandTypes operands) {
   const TensorType &a = *operands[0], &b = *operands[1];
   require(a.rank() >= 2 && b.rank() >= 2, "cannot multiply {} by {}: both need rank 2 or more", a, b);
-  const int64_t columns = check_product(call, operands, call.attrs.flag("transpose_b"));
+  const int64_t columns = check_product(call, operands, call.attrs[attr::transpose_b]);
   const auto batch = [](const TensorType& type) { return Shape(type.shape.begin(), type.shape.end() - 2); };
   Shape shape = with_context([&] { return fmt::format("cannot multiply {} by {}", a, b); },
                              [&] { return broadcast_shapes(batch(a), batch(b)); });
@@ -25,7 +25,7 @@ Types infer_matmul(const OpCall& call, OperandTypes operands) {
 }
 
 void run_matmul(const OpCall& call, const Layer& layer, const Tensor& result) {
-  matmul(layer, call.attrs.flag("transpose_b"), result);
+  matmul(layer, call.attrs[attr::transpose_b], result);
 }
 
 Types infer_linear(const OpCall& call, OperandTypes operands) {
@@ -43,9 +43,9 @@ void run_linear(const OpCall&, const Layer& layer, const Tensor& result) {
 
 }  // namespace
 
-void add_matmul_ops(std::vector<OpDef>& ops) {
-  ops.push_back(layer_op("matmul", 2, infer_matmul, run_matmul));
-  ops.push_back(layer_op("linear", 3, infer_linear, run_linear));
+void add_matmul_ops(std::vector<OpSemantics>& all) {
+  all.push_back(layer_op(ops::matmul, infer_matmul, run_matmul));
+  all.push_back(layer_op(ops::linear, infer_linear, run_linear));
 }
 
 }  // namespace tessel

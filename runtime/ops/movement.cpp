@@ -12,7 +12,7 @@ namespace {
 
 Types infer_reshape(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
-  const Shape& shape = call.attrs.ints("shape");
+  const Shape& shape = call.attrs[attr::shape];
   check_shape(shape);
   if (element_count(shape) != x.elements())
     fail("cannot reshape {} to {}: they have {} and {} elements", x, to_string(shape), x.elements(),
@@ -24,7 +24,7 @@ void run_reshape(const OpCall&, TensorSpan operands, TensorSpan results) { conve
 
 Types infer_bitcast(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
-  const DType dtype = call.attrs.dtype("dtype");
+  const DType dtype = call.attrs[attr::dtype];
   require(element_bytes(dtype) == element_bytes(x.dtype), "cannot read the bits of {} as {}", x, dtype);
   return {{dtype, x.shape}};
 }
@@ -37,7 +37,7 @@ void run_bitcast(const OpCall&, TensorSpan operands, TensorSpan results) {
 
 Types infer_broadcast(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
-  const Shape& shape = call.attrs.ints("shape");
+  const Shape& shape = call.attrs[attr::shape];
   if (!broadcasts_to(x.shape, shape)) fail("cannot broadcast {} to {}", x, to_string(shape));
   return {{x.dtype, shape}};
 }
@@ -46,20 +46,20 @@ void run_broadcast(const OpCall&, TensorSpan operands, TensorSpan results) { bro
 
 Types infer_transpose(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
-  const Ints& perm = call.attrs.ints("perm");
+  const Ints& perm = call.attrs[attr::perm];
   if (!std::ranges::is_permutation(perm, int_range(0, x.rank())))
     fail("cannot transpose {}: {} is not an order of its axes", x, to_string(perm));
   return {{x.dtype, permuted(x.shape, perm)}};
 }
 
 void run_transpose(const OpCall& call, TensorSpan operands, TensorSpan results) {
-  transpose(operands[0], call.attrs.ints("perm"), results[0]);
+  transpose(operands[0], call.attrs[attr::perm], results[0]);
 }
 
 Types infer_slice(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
-  const int64_t axis = axis_of(call, x), size = size_attribute(call, "size");
-  const int64_t start = call.attrs.integer("start"), step = call.attrs.integer("step", 1);
+  const int64_t axis = axis_of(call, x), size = size_attribute(call, attr::size);
+  const int64_t start = call.attrs[attr::start], step = call.attrs[attr::step];
   const auto inside = [&](__int128_t index) { return index >= 0 && index < x.shape[axis]; };
   require(step != 0, "the step of a slice cannot be 0");
   require(size == 0 || (inside(start) && inside(start + __int128_t{step} * (size - 1))),
@@ -69,10 +69,10 @@ Types infer_slice(const OpCall& call, OperandTypes operands) {
 
 void run_slice(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const Tensor& x = operands[0];
-  const int64_t axis = call.attrs.integer("axis");
+  const int64_t axis = call.attrs[attr::axis];
   Ints strides = row_major_strides(x.shape());
-  const int64_t first = call.attrs.integer("start") * strides[axis];
-  strides[axis] *= call.attrs.integer("step", 1);
+  const int64_t first = call.attrs[attr::start] * strides[axis];
+  strides[axis] *= call.attrs[attr::step];
   Strided(results[0].shape(), strides).read_all(x.data() + first * element_bytes(x.dtype()), results[0]);
 }
 
@@ -95,7 +95,7 @@ Types infer_concat(const OpCall& call, OperandTypes operands) {
 }
 
 void run_concat(const OpCall& call, TensorSpan operands, TensorSpan results) {
-  const int64_t axis = call.attrs.integer("axis");
+  const int64_t axis = call.attrs[attr::axis];
   int64_t start = 0;
   for (const Tensor& part : operands) {
     write_slice(part.to(results[0].dtype()), axis, start, results[0]);
@@ -106,16 +106,16 @@ void run_concat(const OpCall& call, TensorSpan operands, TensorSpan results) {
 Types infer_pad(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
   const int64_t axis = axis_of(call, x);
-  number_attribute(call, "value");
-  return {resized(x, axis, size_attribute(call, "before") + x.shape[axis] + size_attribute(call, "after"))};
+  number_attribute(call, attr::value);
+  return {resized(x, axis, size_attribute(call, attr::before) + x.shape[axis] + size_attribute(call, attr::after))};
 }
 
 void run_pad(const OpCall& call, TensorSpan operands, TensorSpan results) {
-  broadcast(number_attribute(call, "value"), results[0]);
-  write_slice(operands[0], call.attrs.integer("axis"), call.attrs.integer("before"), results[0]);
+  broadcast(number_attribute(call, attr::value), results[0]);
+  write_slice(operands[0], call.attrs[attr::axis], call.attrs[attr::before], results[0]);
 }
 
-Types infer_iota(const OpCall& call, OperandTypes) { return {{DType::I64, {size_attribute(call, "size")}}}; }
+Types infer_iota(const OpCall& call, OperandTypes) { return {{DType::I64, {size_attribute(call, attr::size)}}}; }
 
 void run_iota(const OpCall&, TensorSpan, TensorSpan results) {
   std::iota(results[0].data<int64_t>(), results[0].data<int64_t>() + results[0].elements(), int64_t{0});
@@ -135,7 +135,7 @@ Types infer_update_slice(const OpCall& call, OperandTypes operands) {
 /// The result may be the first operand itself, and then only the update is copied.
 void run_update_slice(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const Tensor &x = operands[0], &update = operands[1];
-  const int64_t axis = call.attrs.integer("axis");
+  const int64_t axis = call.attrs[attr::axis];
   const Ints starts = operands[2].ints();
   for (const int64_t start : starts)
     require(start >= 0 && start <= x.dim(axis) - update.dim(axis), "{} elements from {} on do not fit in axis {} of {}",
@@ -153,7 +153,7 @@ void run_update_slice(const OpCall& call, TensorSpan operands, TensorSpan result
 Types infer_split_heads(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
   require_rank(x, 3, "the input");
-  const int64_t heads = size_attribute(call, "heads", 1), kv_heads = size_attribute(call, "kv_heads", 1);
+  const int64_t heads = size_attribute(call, attr::heads, 1), kv_heads = size_attribute(call, attr::kv_heads, 1);
   const int64_t total = heads + 2 * kv_heads;
   require(x.dim(2) % total == 0, "the last axis of {} does not divide into {} heads", x, total);
   const TensorType q{x.dtype, {x.dim(0), heads, x.dim(1), x.dim(2) / total}};
@@ -182,23 +182,18 @@ void run_concat_heads(const OpCall&, TensorSpan operands, TensorSpan results) {
 
 }  // namespace
 
-void add_movement_ops(std::vector<OpDef>& ops) {
-  ops.push_back(
-      {.name = "reshape", .traits = OpDef::kView | OpDef::kAnyResult, .infer = infer_reshape, .run = run_reshape});
-  ops.push_back({.name = "bitcast", .traits = OpDef::kAnyResult, .infer = infer_bitcast, .run = run_bitcast});
-  ops.push_back({.name = "broadcast", .infer = infer_broadcast, .run = run_broadcast});
-  ops.push_back({.name = "transpose", .infer = infer_transpose, .run = run_transpose});
-  ops.push_back({.name = "slice", .infer = infer_slice, .run = run_slice});
-  ops.push_back({.name = "concat", .max_operands = OpDef::kVariadic, .infer = infer_concat, .run = run_concat});
-  ops.push_back({.name = "pad", .infer = infer_pad, .run = run_pad});
-  ops.push_back({.name = "iota", .min_operands = 0, .max_operands = 0, .infer = infer_iota, .run = run_iota});
-  ops.push_back({.name = "update_slice",
-                 .min_operands = 3,
-                 .max_operands = 3,
-                 .infer = infer_update_slice,
-                 .run = run_update_slice});
-  ops.push_back({.name = "split_heads", .infer = infer_split_heads, .run = run_split_heads});
-  ops.push_back({.name = "concat_heads", .infer = infer_concat_heads, .run = run_concat_heads});
+void add_movement_ops(std::vector<OpSemantics>& all) {
+  all.push_back({.op = ops::reshape, .infer = infer_reshape, .run = run_reshape});
+  all.push_back({.op = ops::bitcast, .infer = infer_bitcast, .run = run_bitcast});
+  all.push_back({.op = ops::broadcast, .infer = infer_broadcast, .run = run_broadcast});
+  all.push_back({.op = ops::transpose, .infer = infer_transpose, .run = run_transpose});
+  all.push_back({.op = ops::slice, .infer = infer_slice, .run = run_slice});
+  all.push_back({.op = ops::concat, .infer = infer_concat, .run = run_concat});
+  all.push_back({.op = ops::pad, .infer = infer_pad, .run = run_pad});
+  all.push_back({.op = ops::iota, .infer = infer_iota, .run = run_iota});
+  all.push_back({.op = ops::update_slice, .infer = infer_update_slice, .run = run_update_slice});
+  all.push_back({.op = ops::split_heads, .infer = infer_split_heads, .run = run_split_heads});
+  all.push_back({.op = ops::concat_heads, .infer = infer_concat_heads, .run = run_concat_heads});
 }
 
 }  // namespace tessel

@@ -11,7 +11,7 @@ Types infer_norm(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
   require_float(x, "the input");
   require(x.rank() >= 1, "cannot normalise the scalar {}", x);
-  call.attrs.real("epsilon");
+  call.attrs[attr::epsilon];
   for (const auto& [type, role] : {std::pair{operands[1], "the weight"}, std::pair{operands[2], "the bias"}}) {
     if (!type) continue;
     require_float(*type, role);
@@ -26,11 +26,11 @@ Types infer_norm(const OpCall& call, OperandTypes operands) {
 
 void run_norm(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const Tensor &weight = operands[1], &bias = operands[2], &residual = operands[3], &result = results[0];
-  if (residual) formula("add").apply(result.dtype(), std::array{operands[0], residual}, result);
+  if (residual) formula(ops::add).apply(result.dtype(), std::array{operands[0], residual}, result);
   const Tensor& x = residual ? result : operands[0];
   const int64_t width = x.dim(-1);
-  const double epsilon = call.attrs.real("epsilon");
-  const bool centered = call.is("layer_norm");
+  const double epsilon = call.attrs[attr::epsilon];
+  const bool centered = call.is(ops::layer_norm);
   visit_wide_float(x.dtype(), [&]<class T>() {
     const auto normalize = row_kernels<T>().normalize;
     parallel_for(x.elements() / width, 2 * width, [&](int64_t first, int64_t last) {
@@ -42,9 +42,9 @@ void run_norm(const OpCall& call, TensorSpan operands, TensorSpan results) {
 
 }  // namespace
 
-void add_norm_ops(std::vector<OpDef>& ops) {
-  for (const char* name : {"layer_norm", "rms_norm"})
-    ops.push_back({.name = name, .max_operands = 4, .traits = OpDef::kWide, .infer = infer_norm, .run = run_norm});
+void add_norm_ops(std::vector<OpSemantics>& all) {
+  for (const OpType name : OpTypes{ops::layer_norm, ops::rms_norm})
+    all.push_back({.op = name, .infer = infer_norm, .run = run_norm});
 }
 
 }  // namespace tessel

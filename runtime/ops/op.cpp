@@ -1,6 +1,10 @@
 #include "runtime/ops/op.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <ranges>
+#include <unordered_map>
 
 #include "runtime/core/convert.h"
 #include "runtime/ops/families.h"
@@ -9,10 +13,9 @@ namespace tessel {
 namespace {
 
 constexpr std::array kFamilies{
-    add_structure_ops,       add_tile_ops,  //
-    add_elementwise_ops,     add_movement_ops,     add_indexing_ops,     add_reduction_ops,
-    add_matmul_ops,          add_window_ops,       add_norm_ops,         add_attention_ops,
-    add_device_transfer_ops, add_device_layer_ops, add_device_cache_ops,
+    add_structure_ops, add_elementwise_ops,     add_movement_ops,     add_indexing_ops,
+    add_reduction_ops, add_matmul_ops,          add_window_ops,       add_norm_ops,
+    add_attention_ops, add_device_transfer_ops, add_device_layer_ops, add_device_cache_ops,
 };
 
 std::vector<const TensorType*> types_of(TensorSpan tensors) {
@@ -23,11 +26,11 @@ std::vector<const TensorType*> types_of(TensorSpan tensors) {
 }
 
 /// Runs `kernel` on the dtypes that its traits ask for, whatever those of `results` are.
-void run_converting(const Kernel& kernel, const OpCall& call, const OpDef& def, TensorSpan operands,
+void run_converting(const Kernel& kernel, const OpCall& call, const OpSemantics& def, TensorSpan operands,
                     TensorSpan results) {
   const bool any_f64 = std::ranges::any_of(operands, [](const Tensor& x) { return x && x.dtype() == DType::F64; });
   const auto seen_as = [&](DType dtype) {
-    if (!def.has(OpDef::kWide)) return dtype;
+    if (!call.has(OpDef::kWide)) return dtype;
     return any_f64 && is_float(dtype) ? DType::F64 : wide_dtype(dtype);
   };
   const Types types = def.infer(call, types_of(operands));
@@ -40,38 +43,38 @@ void run_converting(const Kernel& kernel, const OpCall& call, const OpDef& def, 
 }
 
 /// What callers get in place of an op's own kernel, which therefore never has to fill nothing or to convert.
-Kernel for_any_result(const OpDef& def, Kernel kernel) {
+Kernel for_any_result(const OpSemantics& def, Kernel kernel) {
   return [&def, kernel = std::move(kernel)](const OpCall& call, TensorSpan operands, TensorSpan results) {
     if (!results.empty() && std::ranges::none_of(results, &Tensor::elements)) return;
-    if (def.has(OpDef::kAnyResult)) return kernel(call, operands, results);
+    if (call.has(OpDef::kAnyResult)) return kernel(call, operands, results);
     run_converting(kernel, call, def, operands, results);
   };
 }
 
-std::vector<OpDef> make_registry() {
-  std::vector<OpDef> ops;
+std::vector<OpSemantics> make_registry() {
+  std::vector<OpSemantics> ops;
   for (auto add_family : kFamilies) add_family(ops);
-  std::ranges::sort(ops, {}, &OpDef::name);
-  for (OpDef& def : ops) {
+  std::ranges::sort(ops, {}, &OpSemantics::op);
+  for (OpSemantics& def : ops) {
     if (def.run) def.run = for_any_result(def, std::move(def.run));
     if (def.prepare) def.prepare = [&def, prepare = def.prepare] { return for_any_result(def, prepare()); };
   }
   return ops;
 }
 
-void check_operand_count(const OpDef& def, OperandTypes operands) {
-  const bool variadic = def.max_operands == OpDef::kVariadic;
+void check_operand_count(OpType def, OperandTypes operands) {
+  const bool variadic = def->max_operands == OpDef::kVariadic;
   const int64_t count = std::ssize(operands);
-  require(count >= def.min_operands, "{} needs {} operands, but has {}", def.name, def.min_operands, count);
-  require(variadic || count <= def.max_operands, "{} takes at most {} operands, but has {}", def.name, def.max_operands,
+  require(count >= def->min_operands, "{} needs {} operands, but has {}", def, def->min_operands, count);
+  require(variadic || count <= def->max_operands, "{} takes at most {} operands, but has {}", def, def->max_operands,
           count);
-  for (int64_t i = 0; i < (variadic ? count : def.min_operands); ++i)
-    require(operands[i] != nullptr, "operand {} of {} is missing", i + 1, def.name);
+  for (int64_t i = 0; i < (variadic ? count : def->min_operands); ++i)
+    require(operands[i] != nullptr, "operand {} of {} is missing", i + 1, def);
 }
 
 template <class T>
-std::vector<T> padded_operands(const OpDef& def, std::span<const T> operands) {
-  std::vector<T> padded(std::max<int64_t>(std::ssize(operands), def.max_operands));
+std::vector<T> padded_operands(OpType def, std::span<const T> operands) {
+  std::vector<T> padded(std::max<int64_t>(std::ssize(operands), def->max_operands));
   std::ranges::copy(operands, padded.begin());
   return padded;
 }
@@ -82,44 +85,71 @@ std::string_view format_as(Fidelity fidelity) {
   return std::array{"lofi", "hifi2", "hifi3", "hifi4"}[static_cast<size_t>(fidelity)];
 }
 
-std::span<const OpDef> all_ops() {
-  static const std::vector<OpDef> ops = make_registry();
+std::span<const OpSemantics> all_ops() {
+  static const std::vector<OpSemantics> ops = make_registry();
   return ops;
 }
 
-const OpDef* find_op(std::string_view name) {
-  const auto found = std::ranges::lower_bound(all_ops(), name, {}, &OpDef::name);
-  return found != all_ops().end() && found->name == name ? &*found : nullptr;
+const OpSemantics& semantics(OpType op) {
+  static const auto by_op = [] {
+    std::unordered_map<OpType, const OpSemantics*> all;
+    for (const OpSemantics& each : all_ops()) all[each.op] = &each;
+    return all;
+  }();
+  static const OpSemantics none{};
+  const auto found = by_op.find(op);
+  return found == by_op.end() ? none : *found->second;
 }
 
-const OpDef& op_def(std::string_view name) {
-  const OpDef* def = find_op(name);
-  require(def != nullptr, "there is no op '{}'", name);
-  return *def;
+OpType op_named(std::string_view name) {
+  const auto found = std::ranges::lower_bound(all_ops(), name, {}, [](const OpSemantics& x) { return x.op->name; });
+  require(found != all_ops().end() && found->op->name == name, "there is no op '{}'", name);
+  return found->op;
+}
+
+Attribute::Attribute(const Key<OpType>& key, OpType value) : Attribute(key.name, value->name) {}
+
+OpType Attributes::operator[](const Key<OpType>& key) const {
+  return has(key) ? op_named((*this)[Key<std::string>(key.name)]) : OpType();
+}
+
+void check_attributes(const OpCall& call) {
+  const auto declared = call.def->attributes | std::views::take_while([](auto& key) { return !key.name.empty(); });
+  for (const Attribute& attribute : call.attrs) {
+    const auto key = std::ranges::find(declared, attribute.name, &AttributeKey::name);
+    if (key == declared.end() && attribute.name != attr::dtype.name) {
+      const auto names = declared | std::views::transform(&AttributeKey::name);
+      fail("{} has no attribute {:?}; it takes {}{}dtype", call.def, attribute.name, fmt::join(names, ", "),
+           declared.empty() ? "only " : " and ");
+    }
+    call.attrs.check(key == declared.end() ? attr::dtype : *key);
+  }
 }
 
 Types infer_types(const OpCall& call, OperandTypes operands) {
-  const OpDef& def = *call.def;
-  require(def.infer != nullptr, "the type of {} cannot be inferred", def.name);
-  check_operand_count(def, operands);
-  Types types = def.infer(call, padded_operands(def, operands));
+  check_operand_count(call.def, operands);
+  check_attributes(call);
+  const auto& infer = semantics(call.def).infer;
+  require(infer || call.def->type_rule, "the type of {} cannot be inferred", call.def);
+  const auto padded = padded_operands(call.def, operands);
+  Types types = infer ? infer(call, padded) : call.def->type_rule(call, padded);
   for (TensorType& type : types) {
     check_shape(type.shape);
     type.layout = {};
     type.padding = {};
   }
-  if (!types.empty() && call.attrs.has("dtype")) types[0].dtype = call.attrs.dtype("dtype");
+  if (!types.empty() && call.attrs.has(attr::dtype)) types[0].dtype = call.attrs[attr::dtype];
   return types;
 }
 
 Tensors evaluate(const OpCall& call, TensorSpan operands) {
-  require(call.def->run != nullptr, "{} cannot be evaluated on its own", call.name());
+  require(semantics(call.def).run != nullptr, "{} cannot be evaluated on its own", call.name());
   Tensors results;
   for (TensorType& type : infer_types(call, types_of(operands))) {
-    if (call.def->has(OpDef::kView) && type.dtype == operands[0].dtype()) return {operands[0].view(type.shape)};
+    if (call.has(OpDef::kView) && type.dtype == operands[0].dtype()) return {operands[0].view(type.shape)};
     results.emplace_back(type.dtype, std::move(type.shape));
   }
-  call.def->run(call, padded_operands(*call.def, operands), results);
+  semantics(call.def).run(call, padded_operands(call.def, operands), results);
   return results;
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 Types infer_reduce(const OpCall& call, OperandTypes operands) {
   TensorType type = *operands[0];
-  const Ints& axes = call.attrs.ints("axes");
+  const Ints& axes = call.attrs[attr::axes];
   int64_t previous = -1;
   for (int64_t axis : axes) {
     if (axis <= previous || axis >= type.rank()) fail("{} are not ascending axes of {}", to_string(axes), *operands[0]);
@@ -59,12 +59,12 @@ Tensor empty_reduction(double identity, DType dtype) {
   return Tensor::from_ints(dtype, {}, {identity > 0 ? &highest : &lowest, 1});
 }
 
-OpDef reduce_op(std::string_view name, std::string_view combine, double identity, bool mean = false) {
+OpSemantics reduce_op(OpType name, OpType combine, double identity, bool mean = false) {
   const auto run = [=](const OpCall& call, TensorSpan operands, TensorSpan results) {
     const Tensor &x = operands[0], &result = results[0];
     if (x.elements() == 0) return broadcast(empty_reduction(identity, x.dtype()), result);
     const DType wide = wide_dtype(x.dtype());
-    const Ints& axes = call.attrs.ints("axes");
+    const Ints& axes = call.attrs[attr::axes];
     Tensor reduced = x.to(wide);
     for (size_t first = 0, last = 0; first < axes.size(); first = ++last) {
       while (last + 1 < axes.size() && axes[last + 1] == axes[last] + 1) ++last;
@@ -72,9 +72,9 @@ OpDef reduce_op(std::string_view name, std::string_view combine, double identity
     }
     if (!mean) return convert(reduced, result);
     const int64_t count = x.elements() / result.elements();
-    formula("div").apply(wide, std::array{reduced, Tensor::scalar(wide, count)}, result);
+    formula(ops::div).apply(wide, std::array{reduced, Tensor::scalar(wide, count)}, result);
   };
-  return {.name = name, .traits = OpDef::kAnyResult, .infer = infer_reduce, .run = run};
+  return {.op = name, .infer = infer_reduce, .run = run};
 }
 
 struct Line {
@@ -97,7 +97,7 @@ void for_each_line(const Tensor& x, int64_t axis, const Tensor& result, const st
 Types infer_arg(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
   const int64_t axis = axis_of(call, x);
-  call.attrs.flag("last");
+  call.attrs[attr::last];
   require(x.shape[axis] > 0, "axis {} of {} has no element to choose", axis, x);
   return {resized({DType::I64, x.shape}, axis, 1)};
 }
@@ -105,10 +105,10 @@ Types infer_arg(const OpCall& call, OperandTypes operands) {
 /// NaN wins, as in NumPy.
 template <bool kLargest>
 void run_arg(const OpCall& call, TensorSpan operands, TensorSpan results) {
-  const bool last = call.attrs.flag("last");
+  const bool last = call.attrs[attr::last];
   visit_wide(operands[0].dtype(), [&]<class T>() {
     const auto beats = [](T a, T b) { return (kLargest ? a > b : a < b) || (std::isnan(a) && !std::isnan(b)); };
-    for_each_line(operands[0], call.attrs.integer("axis"), results[0], [&](Line line) {
+    for_each_line(operands[0], call.attrs[attr::axis], results[0], [&](Line line) {
       const T* x = operands[0].data<T>() + line.input;
       int64_t best = 0;
       for (int64_t i = 1; i < line.size; ++i) {
@@ -122,19 +122,19 @@ void run_arg(const OpCall& call, TensorSpan operands, TensorSpan results) {
 
 Types infer_topk(const OpCall& call, OperandTypes operands) {
   const TensorType& x = *operands[0];
-  const int64_t axis = axis_of(call, x), k = size_attribute(call, "k");
-  call.attrs.integer("largest", 1);
+  const int64_t axis = axis_of(call, x), k = size_attribute(call, attr::k);
+  call.attrs[attr::largest];
   require(k <= x.shape[axis], "cannot take {} elements from axis {} of {}", k, axis, x);
   return {resized(x, axis, k), resized({DType::I64, x.shape}, axis, k)};
 }
 
 /// NaN counts as the largest value.
 void run_topk(const OpCall& call, TensorSpan operands, TensorSpan results) {
-  const bool largest = call.attrs.integer("largest", 1) != 0;
-  const int64_t k = call.attrs.integer("k");
+  const bool largest = call.attrs[attr::largest] != 0;
+  const int64_t k = call.attrs[attr::k];
   visit_wide(operands[0].dtype(), [&]<class T>() {
     const auto above = [](T a, T b) { return a > b || (std::isnan(a) && !std::isnan(b)); };
-    for_each_line(operands[0], call.attrs.integer("axis"), results[0], [&](Line line) {
+    for_each_line(operands[0], call.attrs[attr::axis], results[0], [&](Line line) {
       const T* x = operands[0].data<T>() + line.input;
       Ints order = int_range(0, line.size);
       std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t i, int64_t j) {
@@ -156,7 +156,7 @@ Types infer_cumsum(const OpCall& call, OperandTypes operands) {
 
 void run_cumsum(const OpCall& call, TensorSpan operands, TensorSpan results) {
   visit_wide(operands[0].dtype(), [&]<class T>() {
-    for_each_line(operands[0], call.attrs.integer("axis"), results[0], [&](Line line) {
+    for_each_line(operands[0], call.attrs[attr::axis], results[0], [&](Line line) {
       T sum = 0;
       for (int64_t i = 0, at = line.input; i < line.size; ++i, at += line.stride)
         results[0].data<T>()[at] = sum += operands[0].data<T>()[at];
@@ -183,7 +183,7 @@ void softmax_rows(const Tensor& x, int64_t size, const Tensor& result) {
 }
 
 void run_softmax(const OpCall& call, TensorSpan operands, TensorSpan results) {
-  const auto [outer, size, inner] = AroundAxis(operands[0].shape(), call.attrs.integer("axis"));
+  const auto [outer, size, inner] = AroundAxis(operands[0].shape(), call.attrs[attr::axis]);
   if (inner == 1) return softmax_rows(operands[0], size, results[0]);
   const Tensor rows = transposed(operands[0].view({outer, size, inner}), {0, 2, 1});
   softmax_rows(rows, size, rows);
@@ -192,17 +192,17 @@ void run_softmax(const OpCall& call, TensorSpan operands, TensorSpan results) {
 
 }  // namespace
 
-void add_reduction_ops(std::vector<OpDef>& ops) {
-  ops.push_back(reduce_op("reduce_sum", "add", 0));
-  ops.push_back(reduce_op("reduce_mean", "add", NAN, /*mean=*/true));
-  ops.push_back(reduce_op("reduce_prod", "mul", 1));
-  ops.push_back(reduce_op("reduce_max", "maximum", -INFINITY));
-  ops.push_back(reduce_op("reduce_min", "minimum", INFINITY));
-  ops.push_back({.name = "argmax", .traits = OpDef::kWide, .infer = infer_arg, .run = run_arg<true>});
-  ops.push_back({.name = "argmin", .traits = OpDef::kWide, .infer = infer_arg, .run = run_arg<false>});
-  ops.push_back({.name = "topk", .traits = OpDef::kWide, .infer = infer_topk, .run = run_topk});
-  ops.push_back({.name = "cumsum", .traits = OpDef::kWide, .infer = infer_cumsum, .run = run_cumsum});
-  ops.push_back({.name = "softmax", .traits = OpDef::kWide, .infer = infer_softmax, .run = run_softmax});
+void add_reduction_ops(std::vector<OpSemantics>& all) {
+  all.push_back(reduce_op(ops::reduce_sum, ops::add, 0));
+  all.push_back(reduce_op(ops::reduce_mean, ops::add, NAN, /*mean=*/true));
+  all.push_back(reduce_op(ops::reduce_prod, ops::mul, 1));
+  all.push_back(reduce_op(ops::reduce_max, ops::maximum, -INFINITY));
+  all.push_back(reduce_op(ops::reduce_min, ops::minimum, INFINITY));
+  all.push_back({.op = ops::argmax, .infer = infer_arg, .run = run_arg<true>});
+  all.push_back({.op = ops::argmin, .infer = infer_arg, .run = run_arg<false>});
+  all.push_back({.op = ops::topk, .infer = infer_topk, .run = run_topk});
+  all.push_back({.op = ops::cumsum, .infer = infer_cumsum, .run = run_cumsum});
+  all.push_back({.op = ops::softmax, .infer = infer_softmax, .run = run_softmax});
 }
 
 }  // namespace tessel

@@ -6,12 +6,12 @@ namespace tessel {
 namespace {
 
 Types infer_load_state(const OpCall& call, OperandTypes) {
-  require(!call.attrs.text("name").empty(), "a state needs a name");
-  return {{call.attrs.dtype("dtype"), call.attrs.ints("shape")}};
+  require(!call.attrs[attr::name].empty(), "a state needs a name");
+  return {{call.attrs[attr::dtype], call.attrs[attr::shape]}};
 }
 
 Types infer_store_state(const OpCall& call, OperandTypes) {
-  require(!call.attrs.text("name").empty(), "a state needs a name");
+  require(!call.attrs[attr::name].empty(), "a state needs a name");
   return {};
 }
 
@@ -23,21 +23,23 @@ Types infer_for(const OpCall&, OperandTypes operands) {
   return carried;
 }
 
+Types infer_kernel(const OpCall& call, OperandTypes) {
+  size_attribute(call, attr::tasks, 1);
+  call.attrs[attr::kind];
+  return {{call.attrs[attr::dtype], call.attrs[attr::shape]}};
+}
+
 }  // namespace
 
-void add_structure_ops(std::vector<OpDef>& ops) {
-  ops.push_back({.name = "constant", .min_operands = 0, .max_operands = 0});
-  ops.push_back({.name = "load_state",
-                 .min_operands = 0,
-                 .max_operands = 0,
-                 .traits = OpDef::kStateful,
-                 .infer = infer_load_state});
-  ops.push_back({.name = "store_state", .traits = OpDef::kStateful, .infer = infer_store_state});
-  ops.push_back({.name = "for", .max_operands = OpDef::kVariadic, .infer = infer_for});
-  ops.push_back(
-      {.name = "return", .min_operands = 0, .max_operands = OpDef::kVariadic, .infer = [](const OpCall&, OperandTypes) {
-         return Types{};
-       }});
+void add_structure_ops(std::vector<OpSemantics>& all) {
+  all.push_back({
+      .op = ops::constant,
+  });
+  all.push_back({.op = ops::load_state, .infer = infer_load_state});
+  all.push_back({.op = ops::store_state, .infer = infer_store_state});
+  all.push_back({.op = ops::kernel, .infer = infer_kernel});
+  all.push_back({.op = ops::for_, .infer = infer_for});
+  all.push_back({.op = ops::return_, .infer = [](const OpCall&, OperandTypes) { return Types{}; }});
 }
 
 }  // namespace tessel

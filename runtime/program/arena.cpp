@@ -61,10 +61,10 @@ class Planner {
 
   bool place_results(const Step& step, size_t now) {
     const Instruction& op = *step.op;
-    if (op.is("load_state") || op.is("store_state")) {
+    if (op.is(ops::load_state, ops::store_state)) {
       const size_t state = state_number(program_, op);
       writable_[state] = step.takes_state;
-      if (op.is("store_state")) return plan_.region_of[op.operands[0]] == state || plan_.regions[state].last <= now;
+      if (op.is(ops::store_state)) return plan_.region_of[op.operands[0]] == state || plan_.regions[state].last <= now;
       join(op.results[0], state);
     } else if (reuses_operand(op, now)) {
       join(op.results[0], plan_.region_of[op.operands[0]]);
@@ -75,9 +75,9 @@ class Planner {
   }
 
   bool reuses_operand(const Instruction& op, size_t now) {
-    if (!op.def->has(OpDef::kView) && !op.is("update_slice")) return false;
+    if (!op.has(OpDef::kView) && !op.is(ops::update_slice)) return false;
     if (entry_.values[op.results[0]].type.dtype != entry_.values[op.operands[0]].type.dtype) return false;
-    if (op.def->has(OpDef::kView)) return true;
+    if (op.has(OpDef::kView)) return true;
     const Region& target = region(op.operands[0]);
     return (target.home == Region::kArena || (target.home == Region::kState && writable_[target.place])) &&
            target.last == now && &target != &region(op.operands[1]) && &target != &region(op.operands[2]);
@@ -87,7 +87,7 @@ class Planner {
     const auto& ops = entry_.code.instructions;
     for (Region& each : plan_.regions) each.constant = each.home == Region::kWeight || each.home == Region::kArena;
     for (const Instruction& op : ops)
-      if (op.is("update_slice")) region(op.results[0]).constant = false;
+      if (op.is(ops::update_slice)) region(op.results[0]).constant = false;
     const auto is_constant = [&](ValueId id) { return id == kAbsent || region(id).constant; };
     std::vector<bool> kept(plan_.regions.size());
     for (const Instruction& op : ops) {
@@ -144,7 +144,7 @@ std::optional<ArenaPlan> plan_arena(const Program& program, const Entry& entry) 
 }
 
 size_t state_number(const Program& program, const Instruction& op) {
-  return std::ranges::find(program.states, op.attrs.text("name"), &State::name) - program.states.begin();
+  return std::ranges::find(program.states, op.attrs[attr::name], &State::name) - program.states.begin();
 }
 
 }  // namespace tessel

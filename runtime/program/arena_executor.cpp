@@ -86,8 +86,8 @@ class BoundEntry {
         moving_.push_back(i);
     }
     for (const Instruction& op : entry_.code.instructions) {
-      const bool is_view = op.def->has(OpDef::kView) && &region_of(op.results[0]) == &region_of(op.operands[0]);
-      if (!is_view && !op.is("load_state"))
+      const bool is_view = op.has(OpDef::kView) && &region_of(op.results[0]) == &region_of(op.operands[0]);
+      if (!is_view && !op.is(ops::load_state))
         calls_.push_back(call_of(op));
       else if (options.observer)
         calls_.push_back({&op});
@@ -98,13 +98,13 @@ class BoundEntry {
     Call call{&op, !op.results.empty() && region_of(op.results[0]).constant, op.operands};
     call.values.resize(std::max<int64_t>(std::ssize(op.operands), op.def->max_operands), kAbsent);
     call.values.append_range(op.results);
-    if (op.is("kernel")) {
+    if (op.is(ops::kernel)) {
       call.launch = launcher_.prepare(op);
       call.addresses.resize(call.values.size());
       return call;
     }
     call.tensors.resize(call.values.size());
-    if (!op.is("store_state")) {
+    if (!op.is(ops::store_state)) {
       call.kernel = kernel_for(op, entry_);
       return call;
     }

@@ -9,10 +9,7 @@ namespace tessel {
 namespace {
 
 /// How many leading operands are factors. The first is the left one; attention's keys and values are both right ones.
-size_t factor_count(std::string_view op) {
-  if (op.starts_with("sdpa")) return 3;
-  return op == "matmul" || op == "linear" || op.starts_with("conv") ? 2 : 0;
-}
+size_t factor_count(OpType op) { return op.is(ops::sdpa, ops::sdpa_decode) ? 3 : op->has(OpDef::kMultiplies) ? 2 : 0; }
 
 template <class Word>
 Tensor without_low_bits(const Tensor& x, int bits) {
@@ -26,7 +23,7 @@ Tensor without_low_bits(const Tensor& x, int bits) {
 
 void cut_to_fidelity(const OpCall& op, std::span<Tensor> operands) {
   if (!op.compute) return;
-  for (size_t i = 0; i < factor_count(op.name()); ++i) {
+  for (size_t i = 0; i < factor_count(op.def); ++i) {
     const int used = mantissa_bits_used(op.compute->fidelity, i == 0);
     Tensor& x = operands[i];
     if (x.dtype() == DType::F32) x = without_low_bits<uint32_t>(x, 23 - used);
@@ -35,15 +32,15 @@ void cut_to_fidelity(const OpCall& op, std::span<Tensor> operands) {
 }
 
 Tensor scaled(const Tensor& x, double factor) {
-  return !x || factor == 1 ? x : evaluate({&op_def("mul"), {{"scalar", factor}, {"dtype", DType::F32}}}, {{x}})[0];
+  return !x || factor == 1 ? x : evaluate({ops::mul, {{attr::scalar, factor}, {attr::dtype, DType::F32}}}, {{x}})[0];
 }
 
 /// A mean multiplies its sum by 1/n, cut off to bf16. This is what that leaves of it.
 double share_of_mean(const OpCall& op, const Tensor& x, const Tensor& result) {
-  const bool is_mean = op.is("reduce_mean") && x.dtype() != DType::F32 && result.elements() > 0;
-  const int64_t count = op.is("avg_pool2d") ? element_count(op.attrs.ints("kernel"))
-                        : is_mean           ? x.elements() / result.elements()
-                                            : 1;
+  const bool is_mean = op.is(ops::reduce_mean) && x.dtype() != DType::F32 && result.elements() > 0;
+  const int64_t count = op.is(ops::avg_pool2d) ? element_count(op.attrs[attr::kernel])
+                        : is_mean              ? x.elements() / result.elements()
+                                               : 1;
   return count > 0 ? count * static_cast<double>(truncated(1.0F / count, 7)) : 1;
 }
 
@@ -52,12 +49,12 @@ double share_of_mean(const OpCall& op, const Tensor& x, const Tensor& result) {
 void run_as_card(const OpCall& op, const Kernel& kernel, std::span<Tensor> operands, std::span<const Tensor> results) {
   cut_to_fidelity(op, operands);
   operands[0] = scaled(operands[0], share_of_mean(op, operands[0], results[0]));
-  if (op.is("layer_norm") || op.is("rms_norm")) operands[1] = scaled(operands[1], norm_gain(op, operands[0].dim(-1)));
+  if (op.is(ops::layer_norm, ops::rms_norm)) operands[1] = scaled(operands[1], norm_gain(op, operands[0].dim(-1)));
   const DType dtype = operands[0].dtype();
-  if (!op.attrs.has("scalar") || op.is("pow") || (dtype != DType::BF16 && dtype != DType::BFP8))
+  if (!op.attrs.has(attr::scalar) || op.is(ops::pow) || (dtype != DType::BF16 && dtype != DType::BFP8))
     return kernel(op, operands, results);
-  const double scalar = nearest_bf16(number_attribute(op, "scalar").reals()[0]);
-  kernel({op.def, op.attrs.with({"scalar", scalar})}, operands, results);
+  const double scalar = nearest_bf16(number_attribute(op, attr::scalar).reals()[0]);
+  kernel({op.def, op.attrs.with({attr::scalar, scalar})}, operands, results);
 }
 
 }  // namespace tessel

@@ -10,7 +10,7 @@ DeviceMemory::DeviceMemory(Device device, const Entry& entry)
     : device_(std::move(device)), entry_(entry), allocations_(entry.values.size()) {}
 
 void DeviceMemory::launch(const Instruction& op) {
-  const bool is_view = op.attrs.flag("view") && !op.operands.empty() && op.operands[0] != kAbsent;
+  const bool is_view = op.attrs[attr::view] && !op.operands.empty() && op.operands[0] != kAbsent;
   for (ValueId id : op.results)
     allocations_[id] = is_view ? allocations_[op.operands[0]] : allocate(op, entry_.values[id]);
 

@@ -98,7 +98,7 @@ void Generation::step(Pending& pending, int64_t length) {
 }
 
 Ints most_likely(const Tensor& logits) {
-  return evaluate({&op_def("argmax"), {{"axis", logits.rank() - 1}}}, {&logits, 1})[0].ints();
+  return evaluate({ops::argmax, {{attr::axis, logits.rank() - 1}}}, {&logits, 1})[0].ints();
 }
 
 }  // namespace tessel

@@ -85,11 +85,11 @@ class Interpreter : public Executor {
     memory_->launch(op);
     if (!program_.device.empty() && program_.plans_padding && !track_padding(padding_, op, entry_->values).empty()) {
       for (ValueId id : op.results) slots_[id] = filled_with_nan(type_of(id));
-    } else if (op.is("load_state")) {
+    } else if (op.is(ops::load_state)) {
       slots_[op.results[0]] = load_state(step);
-    } else if (op.is("store_state")) {
-      states_[op.attrs.text("name")] = owned(slots_[op.operands[0]]);
-    } else if (op.def->has(OpDef::kView) && keeps_dtype(op)) {
+    } else if (op.is(ops::store_state)) {
+      states_[op.attrs[attr::name]] = owned(slots_[op.operands[0]]);
+    } else if (op.has(OpDef::kView) && keeps_dtype(op)) {
       const Slot& source = slots_[op.operands[0]];
       slots_[op.results[0]] = {source.tensor.view(type_of(op.results[0]).shape), source.buffer};
     } else {
@@ -99,7 +99,7 @@ class Interpreter : public Executor {
 
   void run_kernel(const Step& step) {
     const Instruction& op = *step.op;
-    const bool in_place = op.is("update_slice") && keeps_dtype(op) && slots_[op.operands[0]].sole_owner() &&
+    const bool in_place = op.is(ops::update_slice) && keeps_dtype(op) && slots_[op.operands[0]].sole_owner() &&
                           std::ranges::count(step.last_uses, op.operands[0]) == 1 &&
                           std::ranges::count(op.operands, op.operands[0]) == 1;
     Tensors results;
@@ -110,7 +110,7 @@ class Interpreter : public Executor {
     Tensors operands(std::max<int64_t>(std::ssize(op.operands), op.def->max_operands));
     for (size_t i = 0; i < op.operands.size(); ++i)
       if (op.operands[i] != kAbsent) operands[i] = slots_[op.operands[i]].tensor;
-    if (op.is("kernel")) {
+    if (op.is(ops::kernel)) {
       std::vector<std::byte*> addresses;
       for (const Tensor& operand : operands) addresses.push_back(operand.data());
       addresses.push_back(results[0].data());
@@ -150,7 +150,7 @@ class Interpreter : public Executor {
   }
 
   Slot load_state(const Step& step) {
-    Slot& state = states_[step.op->attrs.text("name")];
+    Slot& state = states_[step.op->attrs[attr::name]];
     if (!state.tensor) {
       state = allocate(type_of(step.op->results[0]));
       std::memset(state.tensor.data(), 0, state.tensor.bytes());
@@ -169,7 +169,7 @@ class Interpreter : public Executor {
   /// What a kernel makes of padding that is not as it needs.
   Slot filled_with_nan(const TensorType& type) {
     Slot slot = allocate(type);
-    convert(evaluate({&op_def("broadcast"), {{"shape", type.shape}}}, {{Tensor::scalar(DType::F32, NAN)}})[0],
+    convert(evaluate({ops::broadcast, {{attr::shape, type.shape}}}, {{Tensor::scalar(DType::F32, NAN)}})[0],
             slot.tensor);
     return slot;
   }

@@ -33,8 +33,8 @@ Launcher::Launcher(const MachineCode& code) {
 }
 
 Launcher::Launch Launcher::prepare(const Instruction& op) const {
-  return {&op, reinterpret_cast<KernelFunction>(code_.get() + op.attrs.integer("code_offset")),
-          op.attrs.integer("tasks"), op.attrs.integer("scratch_bytes")};
+  return {&op, reinterpret_cast<KernelFunction>(code_.get() + op.attrs[attr::code_offset]), op.attrs[attr::tasks],
+          op.attrs[attr::scratch_bytes]};
 }
 
 void Launcher::run(const Launch& launch, std::byte* const* tensors) {
@@ -68,15 +68,15 @@ void Launcher::run(const Launch& launch, std::byte* const* tensors) {
   }
   if (failure)
     fail("index {} is out of range for {}", *reinterpret_cast<const int64_t*>(failure.load()),
-         launch.op->attrs.text("indexed", "its axis"));
+         launch.op->attrs.get(attr::indexed, "its axis"));
 }
 
 uint64_t hash_of(const MachineCode& code) { return hash_bytes(code.bytes, hash_bytes(code.instruction_set)); }
 
 int64_t kernel_checksum(const Instruction& op, const Entry& entry, uint64_t code_hash) {
   std::string facts;
-  for (const char* name : {"code_offset", "tasks", "scratch_bytes"})
-    facts += fmt::format("{} ", op.attrs.integer(name));
+  for (const auto& name : {attr::code_offset, attr::tasks, attr::scratch_bytes})
+    facts += fmt::format("{} ", op.attrs[name]);
   for (const auto* ids : {&op.operands, &op.results})
     for (ValueId id : *ids) facts += format_as(entry.values[id].type);
   return static_cast<int64_t>(hash_bytes(facts, code_hash) >> 11);  // exact even as a JSON number

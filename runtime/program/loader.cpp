@@ -84,7 +84,7 @@ Sequence read_sequence(const schema::Sequence& stored);
 
 Instruction read_instruction(const schema::Instruction* stored) {
   Instruction op;
-  op.def = &op_def(stored->op()->string_view());
+  op.def = op_named(stored->op()->string_view());
   for (Attribute& attribute : read_list(stored->attributes(), read_attribute)) op.attrs.set(std::move(attribute));
   if (const auto* compute = stored->compute())
     op.compute = {read_enum<Fidelity>(compute->fidelity(), "fidelity"), compute->f32_accumulation()};

@@ -32,8 +32,8 @@ std::vector<Step> schedule(const Sequence& code) {
     const Instruction& op = code.instructions[i];
     steps[i].op = &op;
     take_mentioned(op, pending, steps[i].last_uses);
-    if (op.is("store_state")) stored_next.insert(op.attrs.text("name"));
-    if (op.is("load_state")) steps[i].takes_state = stored_next.erase(op.attrs.text("name")) != 0;
+    if (op.is(ops::store_state)) stored_next.insert(op.attrs[attr::name]);
+    if (op.is(ops::load_state)) steps[i].takes_state = stored_next.erase(op.attrs[attr::name]) != 0;
     if (op.body) {
       steps[i].body = schedule(*op.body);
       stored_next.clear();  // the body may load any state

@@ -54,8 +54,9 @@ Tensors Session::run(const NamedTensors& inputs, std::string_view entry) {
 void Session::reset() { parts_->executor->reset_states(); }
 
 Kernel kernel_for(const Instruction& op, const Entry& entry) {
-  require(op.def->run != nullptr, "{} cannot run outside a kernel", op.name());
-  return op.def->prepare && entry.values[op.operands[1]].weight ? op.def->prepare() : op.def->run;
+  require(semantics(op.def).run != nullptr, "{} cannot run outside a kernel", op.name());
+  return semantics(op.def).prepare && entry.values[op.operands[1]].weight ? semantics(op.def).prepare()
+                                                                          : semantics(op.def).run;
 }
 
 }  // namespace tessel

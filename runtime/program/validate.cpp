@@ -77,8 +77,8 @@ class EntryValidator {
   }
 
   void check_instruction(const Instruction& op) {
-    require(!op.is("constant") && !op.is("return"), "this is not an instruction");
-    require(op.is("for") == op.body.has_value(), "a loop, and nothing else, has a body");
+    require(!op.is(ops::constant) && !op.is(ops::return_), "this is not an instruction");
+    require(op.is(ops::for_) == op.body.has_value(), "a loop, and nothing else, has a body");
     require(is_size(op.cost.scratch_bytes) && is_size(op.cost.temporary_bytes), "its scratch space is impossible");
 
     std::vector<const TensorType*> operands;
@@ -89,17 +89,16 @@ class EntryValidator {
     require(results.size() == op.results.size(), "it should have {} results", results.size());
 
     if (op.body) check_loop(op, results);
-    if (op.is("load_state")) require_type(results[0], state_of(op).type);
-    if (op.is("store_state")) require_type(*operands[0], state_of(op).type);
+    if (op.is(ops::load_state)) require_type(results[0], state_of(op).type);
+    if (op.is(ops::store_state)) require_type(*operands[0], state_of(op).type);
     for (size_t i = 0; i < results.size(); ++i) require_type(define(op.results[i]), results[i]);
     for (ValueId id : op.frees) use(id);
-    if (op.is("kernel")) check_kernel(op);
+    if (op.is(ops::kernel)) check_kernel(op);
   }
 
   void check_kernel(const Instruction& op) const {
     require(find_instruction_set(program_.machine_code.instruction_set) != nullptr, "its instruction set is unknown");
-    require(op.attrs.integer("checksum") == kernel_checksum(op, entry_, code_hash_),
-            "it does not match its machine code");
+    require(op.attrs[attr::checksum] == kernel_checksum(op, entry_, code_hash_), "it does not match its machine code");
   }
 
   void check_loop(const Instruction& loop, const Types& carried) {
@@ -114,8 +113,8 @@ class EntryValidator {
   }
 
   const State& state_of(const Instruction& op) const {
-    const auto state = std::ranges::find(program_.states, op.attrs.text("name"), &State::name);
-    require(state != program_.states.end(), "there is no state {:?}", op.attrs.text("name"));
+    const auto state = std::ranges::find(program_.states, op.attrs[attr::name], &State::name);
+    require(state != program_.states.end(), "there is no state {:?}", op.attrs[attr::name]);
     return *state;
   }
 

@@ -15,7 +15,7 @@ MAY_USE = {
 # The headers of these libraries are slow to compile, or must stay out of the runtime.
 CONFINED = {
     r"onnx/|google/protobuf/": "frontend/onnx/",
-    r"llvm/(?!ADT|Support)": "backend/llvm/",
+    r"llvm/(?!ADT|Support)|llvm-c/": "backend/llvm/",
     r"llvm/": "backend/",
     r"CLI/": "cli/main.cpp",
     r"hwy/|oneapi/": "runtime/",

@@ -8,9 +8,9 @@
 
 #include "backend/ttnn/calls.h"
 #include "backend/ttnn/python_text.h"
-#include "compiler/device/call_types.h"
 #include "compiler/ir/text.h"
-#include "compiler/plan/allocator.h"
+#include "compiler/tenstorrent/ops/call_types.h"
+#include "compiler/tenstorrent/plan/allocator.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/error.h"
 #include "runtime/device/padding.h"
@@ -84,7 +84,7 @@ void imitate(const std::string& text, const std::string& folder) {
     if (op.operand(i))
       operands[i] = read_tensor_file(fmt::format("{}/x{}.npy", folder, i)).tensor.to(op.operand(i).dtype());
   for (Value result : op.results()) results.emplace_back(result.dtype(), result.shape());
-  run_as_card(op, op.def->run, operands, results);
+  run_as_card(op, semantics(op.def).run, operands, results);
   for (size_t i = 0; i < results.size(); ++i)
     std::ofstream(fmt::format("{}/y{}.npy", folder, i)) << encode_npy(results[i].to(wide_dtype(results[i].dtype())));
 }

@@ -4,7 +4,7 @@ namespace tessel::testing {
 namespace {
 
 Tensor rounded(const Reals& values, DType dtype, bool saturate = true) {
-  return run("cast", {reals(values)}, {{"dtype", dtype}, {"saturate", saturate}});
+  return run(ops::cast, {reals(values)}, {{attr::dtype, dtype}, {attr::saturate, saturate}});
 }
 
 TEST(Convert, EveryPairOfDtypesKeepsOne) {
@@ -55,7 +55,7 @@ TEST(Convert, BlockFloatGroupsRestartWithEachRow) {
   const Tensor x = reals(F32, {2, 18}, tabulate({2, 18}, [](Ints at) { return at[1] == 17 ? 1024 : 1; }));
   const Reals expected = tabulate({2, 18}, [](Ints at) { return at[1] == 17 ? 1024 : at[1] < 16; });
   EXPECT_TRUE(near(x.to(BFP8), expected));
-  EXPECT_TRUE(near(run("abs", {x}, {{"dtype", BFP8}}), expected));
+  EXPECT_TRUE(near(run(ops::abs, {x}, {{attr::dtype, BFP8}}), expected));
 }
 
 }  // namespace

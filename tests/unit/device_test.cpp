@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "compiler/plan/allocator.h"
+#include "compiler/tenstorrent/plan/allocator.h"
 #include "runtime/core/error.h"
 
 namespace tessel {

@@ -14,7 +14,7 @@ TEST(Matmul, BroadcastsBatchesAndAccumulatesInF32) {
     const auto batch = [&](int64_t size) { return random.flip() ? size : 1; };
     const Tensor a = random.tensor({batch(2), batch(3), m, k}, kDtypes[random.between(0, 3)]);
     const Tensor b = random.tensor({batch(3), transposed ? n : k, transposed ? k : n}, kDtypes[random.between(0, 3)]);
-    const Tensor product = run("matmul", {a, b}, {{"transpose_b", transposed}, {"dtype", F32}});
+    const Tensor product = run(ops::matmul, {a, b}, {{attr::transpose_b, transposed}, {attr::dtype, F32}});
     const Values left(a), right(b);
     const Reals expected = tabulate(product.shape(), [&](Ints at) {
       double sum = 0;
@@ -27,29 +27,30 @@ TEST(Matmul, BroadcastsBatchesAndAccumulatesInF32) {
 }
 
 TEST(Matmul, IntegersAreExact) {
-  EXPECT_EQ(run("matmul", {ints(I64, {1, 2}, {1LL << 60, 1}), ints(I64, {2, 1}, {2, 3})}).ints(),
+  EXPECT_EQ(run(ops::matmul, {ints(I64, {1, 2}, {1LL << 60, 1}), ints(I64, {2, 1}, {2, 3})}).ints(),
             Ints{(1LL << 61) + 3});
 }
 
 TEST(Matmul, ExplainsAMismatch) {
-  EXPECT_EQ(refusal("matmul", {counting({64, 256}), counting({128, 10})}),
+  EXPECT_EQ(refusal(ops::matmul, {counting({64, 256}), counting({128, 10})}),
             "cannot multiply f32[64,256] by f32[128,10]: inner sizes 256 and 128 differ");
 }
 
 TEST(Linear, APreparedKernelServesNewInputs) {
   Random random;
-  for (const char* activation : {"relu", "relu6", "gelu", "gelu_tanh", "silu", "hardswish", "softplus"})
+  for (const OpType activation :
+       OpTypes{ops::relu, ops::relu6, ops::gelu, ops::gelu_tanh, ops::silu, ops::hardswish, ops::softplus})
     for (DType dtype : {F32, BF16}) {
       const Tensor weight = random.tensor({40, 33}, dtype), bias = random.tensor({1, 33}, dtype),
                    result(F32, {2, 5, 33});
-      const OpCall call{&op_def("linear"), {{"activation", activation}}};
-      const Kernel kernel = call.def->prepare();
+      const OpCall call{ops::linear, {{attr::activation, activation}}};
+      const Kernel kernel = semantics(call.def).prepare();
       for (int calls = 0; calls < 3; ++calls) {
         const Tensor x = random.tensor({2, 5, 40}, F32, -3, 3);
         kernel(call, std::array{x, weight, bias}, {&result, 1});
         EXPECT_TRUE(
-            near(result, run(activation, {run("add", {run("matmul", {x.to(F64), weight}), bias})}).reals(), 1e-5))
-            << activation;
+            near(result, run(activation, {run(ops::add, {run(ops::matmul, {x.to(F64), weight}), bias})}).reals(), 1e-5))
+            << activation->name;
       }
     }
 }
@@ -68,7 +69,8 @@ struct Sliding {
   }
 
   Attributes attrs() const {
-    return {{"strides", strides}, {"dilations", dilations}, {"pads_before", before}, {"pads_after", after}};
+    return {
+        {attr::strides, strides}, {attr::dilations, dilations}, {attr::pads_before, before}, {attr::pads_after, after}};
   }
 
   /// Moves the spatial part of `at` to where a tap of the window there lies.
@@ -101,9 +103,9 @@ TEST(Conv, BothDirectionsFollowTheDefinition) {
         random.tensor(joined({2, groups * (transposed ? first : second)}, window.sizes), round % 7 ? F32 : F64);
     const Tensor weight = random.tensor(joined({groups * first, second}, window.kernel));
     const Tensor bias = random.tensor({groups * (transposed ? second : first)});
-    Attributes attrs = window.attrs().with({"groups", groups});
-    if (transposed) attrs.set({"output_padding", Ints(window.kernel.size(), random.flip())});
-    const Tensor y = run(transposed ? "conv_transpose" : "conv", {x, weight, bias}, attrs);
+    Attributes attrs = window.attrs().with({attr::groups, groups});
+    if (transposed) attrs.set({attr::output_padding, Ints(window.kernel.size(), random.flip())});
+    const Tensor y = run(transposed ? ops::conv_transpose : ops::conv, {x, weight, bias}, attrs);
 
     // Each weight links a pixel of the strided image to one of the dense image, whichever of them is the input.
     const Shape &strided = (transposed ? x : y).shape(), &dense = (transposed ? y : x).shape();
@@ -129,8 +131,8 @@ TEST(Pools, FollowTheDefinition) {
     const Sliding window(random, round % 4 + 1);
     const bool max = round % 3 == 0, count_pads = random.flip();
     const Tensor x = random.tensor(joined({2, 3}, window.sizes));
-    const Attributes attrs = window.attrs().with({"kernel", window.kernel}).with({"ceil_mode", random.flip()});
-    const Tensor y = run(max ? "max_pool" : "avg_pool", {x}, attrs.with({"count_pads", count_pads}));
+    const Attributes attrs = window.attrs().with({attr::kernel, window.kernel}).with({attr::ceil_mode, random.flip()});
+    const Tensor y = run(max ? ops::max_pool : ops::avg_pool, {x}, attrs.with({attr::count_pads, count_pads}));
     const Values image(x);
     const Reals expected = tabulate(y.shape(), [&](const Ints& pixel) {
       double largest = -kInf, sum = 0, count = 0;
@@ -150,10 +152,11 @@ TEST(Pools, FollowTheDefinition) {
 }
 
 TEST(Pools, CeilModeStartsNoWindowInThePadding) {
-  const Attributes attrs{{"kernel", Ints{2}},      {"strides", Ints{2}},    {"dilations", Ints{1}},
-                         {"pads_before", Ints{0}}, {"pads_after", Ints{1}}, {"ceil_mode", 1}};
-  EXPECT_EQ(run("max_pool", {counting({1, 1, 4}, U8)}, attrs).ints(), (Ints{1, 3}));
-  EXPECT_EQ(run("max_pool", {counting({1, 3, 2}, U8)}, attrs.with({"channels_last", 1})).ints(), (Ints{2, 3, 4, 5}));
+  const Attributes attrs{{attr::kernel, Ints{2}},      {attr::strides, Ints{2}},    {attr::dilations, Ints{1}},
+                         {attr::pads_before, Ints{0}}, {attr::pads_after, Ints{1}}, {attr::ceil_mode, 1}};
+  EXPECT_EQ(run(ops::max_pool, {counting({1, 1, 4}, U8)}, attrs).ints(), (Ints{1, 3}));
+  EXPECT_EQ(run(ops::max_pool, {counting({1, 3, 2}, U8)}, attrs.with({attr::channels_last, 1})).ints(),
+            (Ints{2, 3, 4, 5}));
 }
 
 }  // namespace

@@ -45,16 +45,16 @@ class Random {
   std::mt19937_64 engine_{1};
 };
 
-inline Tensors run_all(std::string_view op, const Tensors& operands, const Attributes& attrs = {}) {
-  return evaluate({&op_def(op), attrs}, operands);
+inline Tensors run_all(OpType op, const Tensors& operands, const Attributes& attrs = {}) {
+  return evaluate({op, attrs}, operands);
 }
 
-inline Tensor run(std::string_view op, const Tensors& operands, const Attributes& attrs = {}) {
+inline Tensor run(OpType op, const Tensors& operands, const Attributes& attrs = {}) {
   return run_all(op, operands, attrs)[0];
 }
 
 /// The message with which the op fails.
-inline std::string refusal(std::string_view op, const Tensors& operands, const Attributes& attrs = {}) {
+inline std::string refusal(OpType op, const Tensors& operands, const Attributes& attrs = {}) {
   try {
     run_all(op, operands, attrs);
   } catch (const Error& error) {

@@ -11,7 +11,7 @@ namespace tessel {
 namespace {
 
 /// The first element of `softmax(f([1, 1]))`, in a program that no checker has seen.
-double softmax_after(std::string_view function) {
+double softmax_after(OpType function) {
   const Module module = parse_module(fmt::format(R"(module {{stage = "plan"}}
     func @main(%in "x": f32[1,2]) -> ("y") {{
       %x = to_device %in {{dtype = "bf16"}} : bf16[1,2]<tile, dram>
@@ -26,8 +26,8 @@ double softmax_after(std::string_view function) {
 }
 
 TEST(Padding, TheImitationTakesUnknownPaddingForNaN) {
-  EXPECT_EQ(softmax_after("tanh"), 0.5);
-  EXPECT_TRUE(std::isnan(softmax_after("reciprocal")));
+  EXPECT_EQ(softmax_after(ops::tanh), 0.5);
+  EXPECT_TRUE(std::isnan(softmax_after(ops::reciprocal)));
 }
 
 }  // namespace

@@ -87,8 +87,8 @@ class Generator {
   }
 
   Value normalized(Value x, int64_t axis) {
-    if (between(0, 1) == 0) x = x - reduce("mean", x, {axis});
-    return x / emit("sqrt", {reduce("mean", x * x, {axis}) + 0.25}) * operand(x.shape());
+    if (between(0, 1) == 0) x = x - reduce(ops::reduce_mean, x, {axis});
+    return x / emit(ops::sqrt, {reduce(ops::reduce_mean, x * x, {axis}) + 0.25}) * operand(x.shape());
   }
 
   Value attended(Value x) {
@@ -96,7 +96,7 @@ class Generator {
     Value scores = matmul(x, swap_axes(x + operand(x.shape()), -1, -2)) * 0.25;
     const Value keys = iota(x, scores.dim(-1)), queries = reshape(keys, {scores.dim(-1), 1});
     if (between(0, 1) == 0)
-      scores = where(emit("less_equal", {keys, queries + static_cast<double>(between(-1, 1))}), scores,
+      scores = where(emit(ops::less_equal, {keys, queries + static_cast<double>(between(-1, 1))}), scores,
                      scalar_like(x, pick<double>({-1e9, -3e38, 0})));
     if (between(0, 1) == 0) scores = swap_axes(scores + operand(scores.shape()), -1, -2);
     return matmul(softmax(scores, pick(Ints{-1, -1, -1, -2})), x);
@@ -116,10 +116,10 @@ class Generator {
                       axis);
       case 7: return gathered(x, axis);
       case 8:
-      case 9: return emit(pick<std::string_view>({"add", "sub", "mul", "maximum"}), {x, operand(x.shape())});
-      case 10: return emit(pick<std::string_view>({"relu", "tanh", "neg", "abs"}), {x});
-      case 11: return x * emit("sigmoid", {x});
-      case 12: return reduce(pick<std::string_view>({"mean", "max"}), x, {axis});
+      case 9: return emit(pick<OpType>({ops::add, ops::sub, ops::mul, ops::maximum}), {x, operand(x.shape())});
+      case 10: return emit(pick<OpType>({ops::relu, ops::tanh, ops::neg, ops::abs}), {x});
+      case 11: return x * emit(ops::sigmoid, {x});
+      case 12: return reduce(pick<OpType>({ops::reduce_mean, ops::reduce_max}), x, {axis});
       case 13: return normalized(x, pick(Ints{axis, -1}));
       case 14:
         return matmul(reshape(x, padded_to_rank(x.shape(), 2)), builder_.constant(noise({x.dim(-1), between(1, 6)})));

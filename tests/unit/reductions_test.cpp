@@ -10,7 +10,7 @@ TEST(Reductions, SumAnySetOfAxes) {
     Ints axes;
     for (int axis = 0; axis < 4; ++axis)
       if (set >> axis & 1) axes.push_back(axis);
-    const Tensor sums = run("reduce_sum", {x}, {{"axes", axes}});
+    const Tensor sums = run(ops::reduce_sum, {x}, {{attr::axes, axes}});
     Reals expected(sums.elements());
     for (size_t i = 0; i < values.size(); ++i)
       expected[flat_index(position_of(i, x.shape()), sums.shape())] += values[i];
@@ -19,24 +19,24 @@ TEST(Reductions, SumAnySetOfAxes) {
 }
 
 TEST(Reductions, LongMeansStayAccurate) {
-  EXPECT_TRUE(near(run("reduce_mean", {reals(Reals(1000003, 0.1))}, {{"axes", Ints{0}}}), {0.1}, 0, 1e-6));
+  EXPECT_TRUE(near(run(ops::reduce_mean, {reals(Reals(1000003, 0.1))}, {{attr::axes, Ints{0}}}), {0.1}, 0, 1e-6));
 }
 
 TEST(Reductions, NothingReducesToTheIdentity) {
-  const auto reduce = [](const char* op, DType dtype) { return run(op, {Tensor(dtype, {0})}, {{"axes", Ints{0}}}); };
-  EXPECT_TRUE(near(reduce("reduce_sum", F32), {0}));
-  EXPECT_TRUE(near(reduce("reduce_prod", I32), {1}));
-  EXPECT_TRUE(near(reduce("reduce_max", F16), {-kInf}));
-  EXPECT_TRUE(near(reduce("reduce_max", I8), {-128}));
-  EXPECT_TRUE(near(reduce("reduce_min", Bool), {1}));
+  const auto reduce = [](OpType op, DType dtype) { return run(op, {Tensor(dtype, {0})}, {{attr::axes, Ints{0}}}); };
+  EXPECT_TRUE(near(reduce(ops::reduce_sum, F32), {0}));
+  EXPECT_TRUE(near(reduce(ops::reduce_prod, I32), {1}));
+  EXPECT_TRUE(near(reduce(ops::reduce_max, F16), {-kInf}));
+  EXPECT_TRUE(near(reduce(ops::reduce_max, I8), {-128}));
+  EXPECT_TRUE(near(reduce(ops::reduce_min, Bool), {1}));
 }
 
 TEST(Reductions, OrderAndTies) {
   const Tensor x = reals(F32, {4, 2}, {1, 0, 5, 2, 5, 0, 3, 1});
-  EXPECT_EQ(run("argmax", {x}, {{"axis", 0}}).ints(), (Ints{1, 1}));
-  EXPECT_EQ(run("argmin", {x}, {{"axis", 0}, {"last", 1}}).ints(), (Ints{0, 2}));
-  EXPECT_EQ(run("cumsum", {x}, {{"axis", 0}}).ints(), (Ints{1, 0, 6, 2, 11, 2, 14, 3}));
-  const Tensors top = run_all("topk", {x}, {{"axis", 0}, {"k", 3}, {"largest", 1}});
+  EXPECT_EQ(run(ops::argmax, {x}, {{attr::axis, 0}}).ints(), (Ints{1, 1}));
+  EXPECT_EQ(run(ops::argmin, {x}, {{attr::axis, 0}, {attr::last, 1}}).ints(), (Ints{0, 2}));
+  EXPECT_EQ(run(ops::cumsum, {x}, {{attr::axis, 0}}).ints(), (Ints{1, 0, 6, 2, 11, 2, 14, 3}));
+  const Tensors top = run_all(ops::topk, {x}, {{attr::axis, 0}, {attr::k, 3}, {attr::largest, 1}});
   EXPECT_EQ(top[0].ints(), (Ints{5, 2, 5, 1, 3, 0}));
   EXPECT_EQ(top[1].ints(), (Ints{1, 1, 2, 3, 3, 0}));
 }
@@ -45,7 +45,7 @@ TEST(Reductions, SoftmaxOfExtremeScores) {
   for (DType dtype : {F32, F64}) {
     const Tensor x = reals(dtype, {2, 4}, {1000, kLowest, -kInf, 0, 1001, kLowest, -kInf, -kInf});
     const double low = 1 / (1 + M_E);
-    EXPECT_TRUE(near(run("softmax", {x}, {{"axis", 0}}), {low, 0.5, kNan, 1, 1 - low, 0.5, kNan, 0}, 1e-7));
+    EXPECT_TRUE(near(run(ops::softmax, {x}, {{attr::axis, 0}}), {low, 0.5, kNan, 1, 1 - low, 0.5, kNan, 0}, 1e-7));
   }
 }
 
@@ -65,7 +65,8 @@ TEST(Norms, FollowTheirFormulas) {
       }
       return (x(at) + residual(at) - mean) / std::sqrt(square - mean * mean + 0.01) * weight(at) + bias(at);
     });
-    EXPECT_TRUE(near(run(centered ? "layer_norm" : "rms_norm", operands, {{"epsilon", 0.01}}), expected, 1e-5));
+    EXPECT_TRUE(
+        near(run(centered ? ops::layer_norm : ops::rms_norm, operands, {{attr::epsilon, 0.01}}), expected, 1e-5));
   }
 }
 

@@ -12,20 +12,20 @@ Reals attend_plainly(const Tensors& operands, const Attributes& attrs) {
   const std::vector<Values> x(operands.begin(), operands.end());
   const int64_t keys = operands[kK].dim(2), depth = operands[kK].dim(3), width = operands[kV].dim(3);
   const Shape rows(x[kQ].shape.begin(), x[kQ].shape.end() - 1);
-  const double softcap = attrs.real("softcap", 0);
+  const double softcap = attrs[attr::softcap];
   Reals result;
   for (int64_t row = 0; row < element_count(rows); ++row) {
     Ints at = position_of(row, rows);
     const int64_t first_key = flat_index({at[0], at[1] / (rows[1] / x[kK].shape[1]), 0, 0}, x[kK].shape) / depth;
     const int64_t centre = at[2] + (operands[kPosition] ? x[kPosition]({at[0]}) : 0);
-    const int64_t low = centre + attrs.integer("band_low", -10000), high = centre + attrs.integer("band_high", 10000);
+    const int64_t low = centre + attrs.get(attr::band_low, -10000), high = centre + attrs.get(attr::band_high, 10000);
     at.push_back(0);
     Reals scores;
     for (int64_t& key = at[3]; key < keys; ++key) {
       float score = 0;
       for (int64_t i = 0; i < depth; ++i)
         score += x[kQ].values[row * depth + i] * x[kK].values[(first_key + key) * depth + i];
-      score *= attrs.real("scale");
+      score *= attrs[attr::scale];
       if (softcap != 0) score = softcap * std::tanh(score / softcap);
       if (operands[kKeep] && x[kKeep](at) == 0) score = 0;
       const bool in_band = key >= low && key <= high;
@@ -39,7 +39,7 @@ Reals attend_plainly(const Tensors& operands, const Attributes& attrs) {
     for (int64_t i = 0; i < width; ++i) {
       double value = 0;
       for (int64_t key = 0; key < keys; ++key) value += scores[key] / sum * x[kV].values[(first_key + key) * width + i];
-      result.push_back(std::isnan(sum) && attrs.flag("zero_dead_rows") ? 0 : value);
+      result.push_back(std::isnan(sum) && attrs[attr::zero_dead_rows] ? 0 : value);
     }
   }
   return result;
@@ -59,27 +59,28 @@ TEST(Sdpa, EveryPartFollowsTheDefinition) {
     operands[kK] = random.tensor({2, 2, keys, 5}, dtype);
     operands[kV] = random.tensor({2, 2, keys, 3}, dtype);
     if (random.flip())
-      operands[kBias] = run("where", {random.tensor(mask_shape(), I32, 0, 2), fill, random.tensor({})});
-    if (random.flip()) operands[kOutside] = run("broadcast", {fill}, {{"shape", mask_shape()}});
+      operands[kBias] = run(ops::where, {random.tensor(mask_shape(), I32, 0, 2), fill, random.tensor({})});
+    if (random.flip()) operands[kOutside] = run(ops::broadcast, {fill}, {{attr::shape, mask_shape()}});
     if (random.flip()) operands[kKeep] = random.tensor(mask_shape(), I32, 0, 2).to(Bool);
     if (round % 3 == 0) operands[kSink] = random.tensor({1, 4, maybe(queries), 1});
     if (random.flip()) operands[kPosition] = random.tensor({maybe(2)}, I32, -3, keys);
-    Attributes attrs{{"scale", random.flip() ? 2.0 : -0.5}, {"zero_dead_rows", random.flip()}, {"dtype", F32}};
-    if (random.flip()) attrs.set({"softcap", 1.5});
-    if (random.flip()) attrs.set({"band_low", random.between(-9, 0)});
-    if (random.flip()) attrs.set({"band_high", random.between(-1, 3)});
-    EXPECT_TRUE(near(run("sdpa", operands, attrs), attend_plainly(operands, attrs), 1e-5)) << "round " << round;
+    Attributes attrs{
+        {attr::scale, random.flip() ? 2.0 : -0.5}, {attr::zero_dead_rows, random.flip()}, {attr::dtype, F32}};
+    if (random.flip()) attrs.set({attr::softcap, 1.5});
+    if (random.flip()) attrs.set({attr::band_low, random.between(-9, 0)});
+    if (random.flip()) attrs.set({attr::band_high, random.between(-1, 3)});
+    EXPECT_TRUE(near(run(ops::sdpa, operands, attrs), attend_plainly(operands, attrs), 1e-5)) << "round " << round;
   }
 }
 
 TEST(Sdpa, ARowMaskedByFiniteValuesAveragesAllKeys) {
   Tensors operands{counting({1, 1, 2, 1}), counting({1, 1, 3, 1}), reals(F32, {1, 1, 3, 1}, {1, 2, 6}),
                    reals(F32, {1, 1, 1, 3}, {kLowest, 0, 0}), reals(F32, {1, 1, 1, 1}, {kLowest})};
-  EXPECT_TRUE(near(run("sdpa", operands, {{"scale", 1.0}, {"band_high", 0}}), {3, 2}, 1e-6));
+  EXPECT_TRUE(near(run(ops::sdpa, operands, {{attr::scale, 1.0}, {attr::band_high, 0}}), {3, 2}, 1e-6));
 }
 
 TEST(Rotary, TurnsPairsHalfARowApart) {
-  const Tensor turned = run("rotary", {counting({2, 4}), reals({0, 1, 0, 1}), reals({1, 0, 1, 0})});
+  const Tensor turned = run(ops::rotary, {counting({2, 4}), reals({0, 1, 0, 1}), reals({1, 0, 1, 0})});
   EXPECT_EQ(turned.ints(), (Ints{-2, 1, 0, 3, -6, 5, 4, 7}));
 }
 

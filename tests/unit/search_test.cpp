@@ -4,8 +4,8 @@
 #include <random>
 
 #include "compiler/ir/text.h"
-#include "compiler/layout/candidates.h"
 #include "compiler/pipeline.h"
+#include "compiler/tenstorrent/layout/candidates.h"
 #include "runtime/core/error.h"
 
 namespace tessel {
@@ -80,7 +80,7 @@ class Exhaustive {
   }
 
   double move_us(const TensorType& from, const Layout& layout) const {
-    const OpCall move{&op_def("move")};
+    const OpCall move{ops::move};
     const TensorType to{from.dtype, from.shape, layout};
     const std::array operands{&from};
     return cost_of(candidates_.machine, {candidates_.device, move, operands, {&to, 1}, move.config}, from == to).us();

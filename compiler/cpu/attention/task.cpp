@@ -1,4 +1,5 @@
 #include "compiler/cpu/attention/task.h"
+#include "compiler/cpu/tile_ops.h"
 
 #include <cmath>
 #include <numbers>
@@ -6,7 +7,7 @@
 namespace tessel::cpu {
 namespace {
 
-Value both(Value a, Value b) { return a && b ? emit("and", {a, b}) : a ? a : b; }
+Value both(Value a, Value b) { return a && b ? emit(ops::and_, {a, b}) : a ? a : b; }
 Value real(Value x) { return cast(x, DType::F32); }
 
 }  // namespace
@@ -29,7 +30,7 @@ AttentionTask::AttentionTask(const Attention& attention, const Blocking& blockin
   const int64_t depth = attention.q.dim(3);
   const Value tile = load_rows(attention.q, {}, depth);
   const Shape shape = blocking.transposed ? Shape{depth, blocking.rows()} : Shape{blocking.rows(), depth};
-  q_ = emit("pack", {real(broadcast(tile, shape)) * (base_two() ? scale * std::numbers::log2e : scale)});
+  q_ = emit(ops::pack, {real(broadcast(tile, shape)) * (base_two() ? scale * std::numbers::log2e : scale)});
 }
 
 bool AttentionTask::base_two() const {
@@ -88,8 +89,8 @@ AttendBlock AttentionTask::block(const RunningSoftmax& state, Value first, int64
   };
   block.next_k = upcoming(attention_.k);
   block.next_v = upcoming(attention_.v);
-  if (attention_.bias) block.bias = emit("pack", {real(load_rows(attention_.bias, first, count))});
-  if (attention_.keep) block.keep = emit("pack", {real(load_rows(attention_.keep, first, count))});
+  if (attention_.bias) block.bias = emit(ops::pack, {real(load_rows(attention_.bias, first, count))});
+  if (attention_.keep) block.keep = emit(ops::pack, {real(load_rows(attention_.keep, first, count))});
   block.softcap = attention_.softcap;
   block.transposed = blocking_.transposed;
   block.base_two = base_two();
@@ -114,17 +115,18 @@ RunningSoftmax AttentionTask::attend_masked(const RunningSoftmax& state, KeyRang
   AttendBlock masked = block(state, first, count);
   const Value key = numbers({1, count}, count), query = numbers({blocking_.rows(), 1}, blocking_.queries);
   const auto within = [&](KeyRange keys) {
-    return both(emit("greater_equal", {key, real(keys.first - first)}), emit("less", {key, real(keys.end - first)}));
+    return both(emit(ops::greater_equal, {key, real(keys.first - first)}),
+                emit(ops::less, {key, real(keys.end - first)}));
   };
-  const Value wanted = done.first ? both(within(range), emit("not", {within(done)})) : within(range);
+  const Value wanted = done.first ? both(within(range), emit(ops::not_, {within(done)})) : within(range);
   masked.visible = real(wanted);
 
   Value inside;
   const auto edge = [&](int64_t offset) { return query + real(centre_ - first + static_cast<double>(offset)); };
-  if (attention_.band_low) inside = emit("greater_equal", {key, edge(*attention_.band_low)});
-  if (attention_.band_high) inside = both(inside, emit("less_equal", {key, edge(*attention_.band_high)}));
+  if (attention_.band_low) inside = emit(ops::greater_equal, {key, edge(*attention_.band_low)});
+  if (attention_.band_high) inside = both(inside, emit(ops::less_equal, {key, edge(*attention_.band_high)}));
   if (inside && attention_.outside) {
-    const Value outside = emit("pack", {real(load_rows(attention_.outside, first, count))});
+    const Value outside = emit(ops::pack, {real(load_rows(attention_.outside, first, count))});
     masked.bias = where(inside, masked.bias ? masked.bias : scalar_like(outside, 0), outside);
     if (keeps_band_) masked.keep = inside;
   } else {

@@ -32,8 +32,8 @@ Value ceiling(Value count, int64_t step) { return (count + static_cast<double>(s
 
 /// 1 if any element of a bool tile is false, and else 0.
 Value unless_all(Value truths) {
-  const Value doubts = reshape(cast(emit("not", {truths}), DType::F32), {truths.elements()});
-  return cast(reshape(reduce("max", doubts, {0}), {}), DType::I64);
+  const Value doubts = reshape(cast(emit(ops::not_, {truths}), DType::F32), {truths.elements()});
+  return cast(reshape(reduce(ops::reduce_max, doubts, {0}), {}), DType::I64);
 }
 
 /// Whether `keep` is true in the band and false outside it, as when a model selects its fill with a causal mask.
@@ -48,7 +48,7 @@ bool keeps_just_the_band(const Attention& a) {
 /// The largest squared length among keys, whose last two axes stay with size 1.
 Value longest_key(Value k) {
   k = cast(k, DType::F32);
-  return reduce("max", reduce("sum", k * k, {-1}), {-2});
+  return reduce(ops::reduce_max, reduce(ops::reduce_sum, k * k, {-1}), {-2});
 }
 
 class AttentionTiler {
@@ -66,8 +66,8 @@ class AttentionTiler {
 
     // Heads that are joined next are written that way.
     const Op* user = op_.result().only_user();
-    const bool joined =
-        user && (user->is("concat_heads") || (user->is("transpose") && user->attrs.ints("perm") == Ints{0, 2, 1, 3}));
+    const bool joined = user && (user->is(ops::concat_heads) ||
+                                 (user->is(ops::transpose) && user->attrs[attr::perm] == Ints{0, 2, 1, 3}));
     const Ints order = joined ? Ints{0, 2, 1, 3} : Ints{0, 1, 2, 3};
     return transpose(build_result(partial, order), order);
   }
@@ -77,15 +77,15 @@ class AttentionTiler {
 
   /// What tells a task which keys it may skip. Layers that share a mask share these ops too.
   void summarize_masks() {
-    if (a_.outside) most_outside_ = reduce("max", cast(a_.outside, DType::F32), {3});
+    if (a_.outside) most_outside_ = reduce(ops::reduce_max, cast(a_.outside, DType::F32), {3});
     // Under such a fill every task asks for it.
     if (a_.outside && !keeps_band_ && scalar_value(a_.outside).value_or(-kAbsorbing) > -kAbsorbing)
       longest_key_ = longest_key(a_.k);
     if (!a_.bias || a_.bias.shape() != Shape{a_.bias.dim(0), 1, 1, a_.keys()}) return;
     const Value bias = cast(a_.bias, DType::F32), key = cast(iota(bias, a_.keys()), DType::F32);
-    const Value hidden = emit("less_equal", {bias, scalar_like(bias, -kAbsorbing)});
-    unpadded_ = {-reduce("max", where(hidden, scalar_like(key, -a_.keys()), -key), {3}),
-                 reduce("max", where(hidden, scalar_like(key, 0), key + 1), {3})};
+    const Value hidden = emit(ops::less_equal, {bias, scalar_like(bias, -kAbsorbing)});
+    unpadded_ = {-reduce(ops::reduce_max, where(hidden, scalar_like(key, -a_.keys()), -key), {3}),
+                 reduce(ops::reduce_max, where(hidden, scalar_like(key, 0), key + 1), {3})};
   }
 
   /// The keys that are in the band of some query and are no padding.
@@ -122,7 +122,7 @@ class AttentionTiler {
     state = attend_blocks(task, state, first, blocks);
     const Value edges = ceiling(keys.end - keys.first - blocks * large, blocking_.edge_keys);
     return repeat(edges, state, [&](Value i, const RunningSoftmax& so_far) {
-      const Value start = keys.first + i * step + where(emit("less", {i, leading}), zero, blocks * large);
+      const Value start = keys.first + i * step + where(emit(ops::less, {i, leading}), zero, blocks * large);
       return task.attend_masked(so_far, {start, keys.end}, blocking_.edge_keys);
     });
   }
@@ -150,13 +150,13 @@ class AttentionTiler {
         return task.attend_masked(running, {start, all.end}, blocking_.edge_keys, done);
       });
     };
-    const Value doubt = unless_all(emit("less", {most + kLargestProduct, state.max}));
+    const Value doubt = unless_all(emit(ops::less, {most + kLargestProduct, state.max}));
     if (!a_.outside || scalar_value(a_.outside).value_or(0) <= -kAbsorbing) return visit(doubt, state);
 
     // A bound on the products settles it for most rows under a mask such as -10000.
     return repeat(doubt, state, [&](Value, const RunningSoftmax& so_far) {
       const Value best = keeps_band_ ? most : most + largest_product(task);
-      return visit(unless_all(emit("less", {best + kVanishes, so_far.max})), so_far);
+      return visit(unless_all(emit(ops::less, {best + kVanishes, so_far.max})), so_far);
     });
   }
 
@@ -164,8 +164,8 @@ class AttentionTiler {
   Value largest_product(AttentionTask& task) const {
     const Value key =
         longest_key_ ? task.load_keys(longest_key_, {}, 1) : longest_key(task.load_keys(a_.k, {}, a_.keys()));
-    const Value squares = reduce("sum", task.q() * task.q(), {blocking_.transposed ? 0 : 1}) * key;
-    return emit("sqrt", {squares}) * (a_.softcap != 0 ? std::abs(a_.softcap) : 1);
+    const Value squares = reduce(ops::reduce_sum, task.q() * task.q(), {blocking_.transposed ? 0 : 1}) * key;
+    return emit(ops::sqrt, {squares}) * (a_.softcap != 0 ? std::abs(a_.softcap) : 1);
   }
 
   /// `[B,H,S,splits,Dv+2]`: the values, maximum and sum from each part of the keys.
@@ -209,7 +209,7 @@ class AttentionTiler {
         attend_unlikely(task, kernel, partial ? merge_splits(task, kernel, partial) : attend_likely(task, kernel));
     Value values = state.values * (1 / state.sum);
     if (a_.zero_dead_rows)
-      values = where(emit("greater", {state.sum, scalar_like(values, 0)}), values, scalar_like(values, 0));
+      values = where(emit(ops::greater, {state.sum, scalar_like(values, 0)}), values, scalar_like(values, 0));
     const Access target{{}, result.shape(), permuted(row_major_strides(kernel.op().result().shape()), order)};
     store(kernel, task, target, {}, task.oriented(cast(values, result.dtype())));
     return kernel.op().result();
@@ -234,7 +234,7 @@ class AttentionTiler {
 
 void tile_attention(Function& function, const InstructionSet& set) {
   for (Op* op : function.all_ops())
-    if (op->is("sdpa") && can_tile(Attention::of(*op), *op))
+    if (op->is(ops::sdpa) && can_tile(Attention::of(*op), *op))
       op->result().replace_uses_with(AttentionTiler(*op, set).build());
   rewrite(function, {});
 }

@@ -19,7 +19,7 @@ Shape with_matrix(Shape shape, int64_t rows, int64_t columns) {
 Move swap_last_two(size_t rank) {
   Ints permutation = int_range(0, static_cast<int64_t>(rank));
   std::swap(permutation[rank - 2], permutation[rank - 1]);
-  return {"transpose", permutation};
+  return {ops::transpose, permutation};
 }
 
 bool repeats(const Factor& factor) { return factor.stride == 0; }
@@ -51,26 +51,26 @@ void AttentionAxes::follow(const Path& path) {
   bool with_sink = false;  // from the concat that adds its column to the slice that drops it
   for (const Link& link : std::span(path).first(path.size() - 1)) {
     const Op& op = *link.op;
-    if (op.is("softmax")) {
+    if (op.is(ops::softmax)) {
       softmax = &op;
-      normalized = view_.axes().value_or(std::vector<Factors>(view_.shape.size()))[op.attrs.integer("axis")];
-    } else if (op.is("concat") || op.is("slice")) {
-      if (op.is("concat") == with_sink) refuse(op, "adds or removes scores");
+      normalized = view_.axes().value_or(std::vector<Factors>(view_.shape.size()))[op.attrs[attr::axis]];
+    } else if (op.is(ops::concat, ops::slice)) {
+      if (op.is(ops::concat) == with_sink) refuse(op, "adds or removes scores");
       if (with_sink && op.result().shape() != view_.shape) refuse(op, "does not remove exactly the sink's column");
       with_sink = !with_sink;
-    } else if (with_sink && !op.is("cast")) {
+    } else if (with_sink && !op.is(ops::cast)) {
       refuse(op, "also acts on a column that was joined to the scores");
     } else if (is_movement(&op)) {
       push(op, Move::of(op));
     } else if (!with_sink && op.result().shape() != view_.shape) {
-      push(op, {"broadcast", op.result().shape()});
+      push(op, {ops::broadcast, op.result().shape()});
     }
     places_.emplace_back(moves_.size(), view_.shape);
   }
   if (with_sink) refuse(*second_.op, "also reads a column that was joined to the scores");
   if (second_.operand == 1) push(*second_.op, swap_last_two(view_.shape.size()));
   push(*second_.op,
-       {"broadcast", with_matrix(second_.op->result().shape(), view_.shape.end()[-2], view_.shape.back())});
+       {ops::broadcast, with_matrix(second_.op->result().shape(), view_.shape.end()[-2], view_.shape.back())});
   find_keys(*softmax, normalized);
 }
 
@@ -109,7 +109,7 @@ void AttentionAxes::find_queries(const Path& path) {
   // A bias for each head repeats for the queries instead, so the operand that leaves the most queries decides.
   int64_t most_queries = 0;
   for (size_t link = 0; link + 1 < path.size(); ++link) {
-    if (!path[link].op->def->has(OpDef::kElementwise)) continue;
+    if (!path[link].op->has(OpDef::kElementwise)) continue;
     for (Value operand : path[link].op->operands()) {
       if (operand == path[link].input() || operand.elements() == 1) continue;
       const Value moved = in_weight_order(link, operand);

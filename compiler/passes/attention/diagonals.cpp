@@ -27,9 +27,9 @@ MaskAxes varying_axes(Value value, MaskAxes axes) {
 std::optional<MaskAxes> axes_before(const Op& movement, MaskAxes axes) {
   const Value from = movement.operand(0), to = movement.result();
   for (int64_t& axis : axes) {
-    if (axis == 0 || movement.is("broadcast")) continue;
-    if (movement.is("transpose")) {
-      axis = movement.attrs.ints("perm")[axis + to.rank()] - to.rank();
+    if (axis == 0 || movement.is(ops::broadcast)) continue;
+    if (movement.is(ops::transpose)) {
+      axis = movement.attrs[attr::perm][axis + to.rank()] - to.rank();
       continue;
     }
     const int64_t size = to.dim(axis), stride = row_major_strides(to.shape())[axis + to.rank()];
@@ -43,7 +43,9 @@ std::optional<MaskAxes> axes_before(const Op& movement, MaskAxes axes) {
   return axes;
 }
 
-bool is_comparison(const Op& op) { return op.name().ends_with("equal") || op.is("less") || op.is("greater"); }
+bool is_comparison(const Op& op) {
+  return op.is(ops::equal, ops::not_equal, ops::less_equal, ops::greater_equal, ops::less, ops::greater);
+}
 
 /// Whether sums of positions are exact in it.
 bool counts_exactly(DType dtype) { return is_signed(dtype) && element_bytes(dtype) >= 4; }
@@ -80,7 +82,7 @@ Diagonals::Facts Diagonals::derive(Value value, const MaskAxes& axes, int depth)
     moved.operand_axes = {*before};
     return moved;
   }
-  if (interval_rule(op->name()) && !op->attrs.has("scalar")) {
+  if (interval_rule(op->def) && !op->attrs.has(attr::scalar)) {
     std::vector<const Facts*> operands;
     for (Value operand : op->operands()) operands.push_back(&facts(operand, axes, depth + 1));
     Facts derived = derive_elementwise(*op, operands);
@@ -97,15 +99,15 @@ Diagonals::Facts Diagonals::derive(Value value, const MaskAxes& axes, int depth)
 
 Diagonals::Facts Diagonals::derive_elementwise(const Op& op, std::span<const Facts* const> operands) {
   const DType dtype = op.result().dtype();
-  const IntervalRule rule = interval_rule(op.name());
+  const IntervalRule rule = interval_rule(op.def);
   Facts result;
   std::optional<Affine> combined;
   if (std::ranges::all_of(operands, [](const Facts* operand) { return operand->affine.has_value(); })) {
     const Affine x = operands.front()->affine.value_or(Affine()), y = operands.back()->affine.value_or(Affine());
-    if (op.is("cast") && is_integer(op.operand(0).dtype())) combined = x;
-    if (op.is("neg")) combined = Affine().plus(x, -1);
-    if (op.is("add")) combined = x.plus(y, 1);
-    if (op.is("sub") || is_comparison(op)) combined = x.plus(y, -1);
+    if (op.is(ops::cast) && is_integer(op.operand(0).dtype())) combined = x;
+    if (op.is(ops::neg)) combined = Affine().plus(x, -1);
+    if (op.is(ops::add)) combined = x.plus(y, 1);
+    if (op.is(ops::sub) || is_comparison(op)) combined = x.plus(y, -1);
     if (counts_exactly(dtype)) result.affine = combined;
   }
   // Where positions meet, bounds on each alone would say nothing, but their difference follows the diagonal.
@@ -203,7 +205,7 @@ Value Diagonals::restricted(Value value, const MaskAxes& axes, const std::functi
   Values operands = value.op()->operands();
   for (size_t i = 0; i < operands.size(); ++i)
     operands[i] = restricted(operands[i], known.operand_axes[i], among, done);
-  return result = emit(value.op()->name(), operands, value.op()->attrs);
+  return result = emit(value.op()->def, operands, value.op()->attrs);
 }
 
 std::optional<Diagonals::Setup> Diagonals::with_position() const {

@@ -100,11 +100,11 @@ Split with_band(Attention attention, Hiding hiding) {
 bool masks_where(const Attention& attention, Value mask, double level, Value condition, bool value) {
   condition = View::trace(condition).source;
   const Op* op = condition.op();
-  if (op && op->is("not")) return masks_where(attention, mask, level, op->operand(0), !value);
+  if (op && op->is(ops::not_)) return masks_where(attention, mask, level, op->operand(0), !value);
   Diagonals diagonals({.queries = attention.queries(), .keys = attention.keys(), .optimistic = true});
   diagonals.assume(condition, value);
   if (diagonals.bounds(mask, [](int64_t) { return true; }).high <= level) return true;
-  return op && op->is(value ? "or" : "and") && std::ranges::all_of(op->operands(), [&](Value part) {
+  return op && op->is(value ? ops::or_ : ops::and_) && std::ranges::all_of(op->operands(), [&](Value part) {
            return masks_where(attention, mask, level, part, value);
          });
 }
@@ -129,7 +129,7 @@ void analyze_masks(Function& function, bool generating) {
   // Layers share their mask, and so share what is made of it.
   std::map<std::array<int64_t, 4>, Split> analyzed;
   for (Op* op : function.body().ops()) {
-    if (!op->is("sdpa")) continue;
+    if (!op->is(ops::sdpa)) continue;
     Attention attention = Attention::of(*op);
     if (!attention.bias || attention.banded() || op->result().elements() == 0 || attention.keys() == 0) continue;
     const Builder builder(*op);
@@ -157,7 +157,7 @@ Attention without_keep(Attention a, ScoreBounds& scores) {
   const bool adding_hides = a.bias && masks_where(a, a.build_mask(), hiding_level(scores.of(a)), a.keep, false);
   // A query that keeps no key is zeroed, which makes its scores equal, as selecting the fill does.
   if (adding_hides || a.keep.dim(3) == 1)
-    a.q = a.q * reduce("max", cast(a.keep, a.q.dtype()), {3});
+    a.q = a.q * reduce(ops::reduce_max, cast(a.keep, a.q.dtype()), {3});
   else if (a.keep.dim(2) == 1 && (a.keep.dim(1) == 1 || a.keep.dim(1) == a.k.dim(1)))
     a.k = where(swap_axes(a.keep, 2, 3), a.k, scalar_like(a.k, 0));
   else

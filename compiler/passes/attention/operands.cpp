@@ -28,13 +28,13 @@ Value peeled(Value x, double& scale, DType narrow, int depth = 0) {
     const Value inner = peeled(op->operand(0), scale, narrow, depth + 1);
     return inner == op->operand(0) ? x : Move::of(*op).apply(inner);
   }
-  if (op->is("cast") && op->operand(0).dtype() == narrow && holds_exactly(x.dtype(), narrow))
+  if (op->is(ops::cast) && op->operand(0).dtype() == narrow && holds_exactly(x.dtype(), narrow))
     return peeled(op->operand(0), scale, narrow, depth + 1);
-  if (!op->is("mul") && !op->is("div")) return x;
-  for (size_t side = op->is("div") ? 1 : 0; side < op->operands().size() && op->operand(1); ++side) {
+  if (!op->is(ops::mul) && !op->is(ops::div)) return x;
+  for (size_t side = op->is(ops::div) ? 1 : 0; side < op->operands().size() && op->operand(1); ++side) {
     const double number = op->operand(side).rank() == 0 ? scalar_value(op->operand(side)).value_or(0) : 0;
     if (!(number > 1e-6 && number < 1e6)) continue;
-    scale *= op->is("mul") ? number : 1 / number;
+    scale *= op->is(ops::mul) ? number : 1 / number;
     return peeled(op->operand(1 - side), scale, narrow, depth + 1);
   }
   return x;
@@ -54,9 +54,9 @@ struct Heads {
   /// The operands that hold the same heads, if the op treats each head alike and by itself.
   std::vector<Heads> sources() const {
     const Op* op = value.op();
-    if (op && op->is("transpose")) return {{op->operand(0), op->attrs.ints("perm")[axis]}};
-    const bool joins = op && op->is("concat") && op->attrs.integer("axis") != axis;
-    if (!joins && !(op && op->def->has(OpDef::kElementwise))) return {};
+    if (op && op->is(ops::transpose)) return {{op->operand(0), op->attrs[attr::perm][axis]}};
+    const bool joins = op && op->is(ops::concat) && op->attrs[attr::axis] != axis;
+    if (!joins && !(op && op->has(OpDef::kElementwise))) return {};
     std::vector<Heads> found;
     for (Value operand : op->operands())
       if (joins || padded_to_rank(operand.shape(), 4)[axis] > 1) found.push_back({operand, axis});
@@ -84,7 +84,7 @@ struct Heads {
     }
     Values operands = value.op()->operands();
     for (const Heads& source : sources()) std::ranges::replace(operands, source.value, source.every_nth(n));
-    return emit(value.op()->name(), operands, value.op()->attrs);
+    return emit(value.op()->def, operands, value.op()->attrs);
   }
 };
 
@@ -114,9 +114,9 @@ Value shrink_masks(Op& op) {
 
 Rules attention_operand_rules() {
   return {
-      {"absorb-scales", "sdpa", absorb_scales},
-      {"drop-head-repeat", "sdpa", drop_head_repeat},
-      {"shrink-masks", "sdpa", shrink_masks},
+      {"absorb-scales", ops::sdpa, absorb_scales},
+      {"drop-head-repeat", ops::sdpa, drop_head_repeat},
+      {"shrink-masks", ops::sdpa, shrink_masks},
   };
 }
 

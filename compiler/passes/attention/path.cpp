@@ -11,12 +11,12 @@ namespace {
 constexpr size_t kMaxVisited = 128;
 
 bool passes_values(const Op& op) {
-  return op.def->has(OpDef::kElementwise) || is_movement(&op) || op.is("slice") || op.is("concat");
+  return op.has(OpDef::kElementwise) || is_movement(&op) || op.is(ops::slice, ops::concat);
 }
 
 }  // namespace
 
-std::vector<Path> paths_from(std::string_view target, Link end) {
+std::vector<Path> paths_from(OpType target, Link end) {
   struct Visit {
     Link link;
     size_t parent;
@@ -31,7 +31,7 @@ std::vector<Path> paths_from(std::string_view target, Link end) {
       for (size_t i = at; i != 0; i = visits[i].parent) path.push_back(visits[i].link);
       path.push_back(end);
     } else if (passes_values(*op)) {
-      for (size_t i = op->is("where") ? 1 : 0; i < op->operands().size(); ++i) {
+      for (size_t i = op->is(ops::where) ? 1 : 0; i < op->operands().size(); ++i) {
         auto same = [&](const Visit& visit) { return visit.link.input() == op->operand(i); };
         if (op->operand(i) && !op->operand(i).weight() && std::ranges::none_of(visits, same))
           visits.push_back({{op, i}, at});

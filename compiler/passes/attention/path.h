@@ -17,6 +17,6 @@ using Path = std::vector<Link>;
 
 /// One path to each nearby `target` op from which values reach `end` through elementwise ops and data movement alone.
 /// The search is loose, so that what is nearly attention can be told why it is not.
-std::vector<Path> paths_from(std::string_view target, Link end);
+std::vector<Path> paths_from(OpType target, Link end);
 
 }  // namespace tessel

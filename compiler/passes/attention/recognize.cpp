@@ -32,26 +32,24 @@ Masked what_is_masked(Value truth, const Op& softmax, int depth = 0) {
   const Op* op = truth.op();
   if (!op || op->operands().empty() || depth > 12) return Unknown;
   const Value scores = softmax.operand(0), x = op->operand(0);
-  auto along_keys = [&](const Op& reduction) {
-    return reduction.attrs.ints("axes") == Ints{softmax.attrs.integer("axis")};
-  };
+  auto along_keys = [&](const Op& reduction) { return reduction.attrs[attr::axes] == Ints{softmax.attrs[attr::axis]}; };
   const std::optional<double> number = op->operand(1) ? scalar_value(op->operand(1)) : std::nullopt;
-  if (op->is("equal") && number == -INFINITY) {
-    const Op* largest = x.defined_by("reduce_max");
+  if (op->is(ops::equal) && number == -INFINITY) {
+    const Op* largest = x.defined_by(ops::reduce_max);
     return x == scores ? Each : largest && largest->operand(0) == scores && along_keys(*largest) ? All : Unknown;
   }
   const Masked inner = what_is_masked(x, softmax, depth + 1);
-  if (op->is("cast") || ((op->is("greater") || op->is("not_equal")) && number == 0)) return inner;
-  if (op->is("not") || (op->is("equal") && number == 0)) return negated(inner);
-  if (op->is("reduce_min") && inner == Each && along_keys(*op)) return All;
-  if ((op->is("reduce_max") || op->is("reduce_sum")) && inner == EachNot && along_keys(*op)) return NotAll;
+  if (op->is(ops::cast) || ((op->is(ops::greater, ops::not_equal)) && number == 0)) return inner;
+  if (op->is(ops::not_) || (op->is(ops::equal) && number == 0)) return negated(inner);
+  if (op->is(ops::reduce_min) && inner == Each && along_keys(*op)) return All;
+  if ((op->is(ops::reduce_max, ops::reduce_sum)) && inner == EachNot && along_keys(*op)) return NotAll;
   return Unknown;
 }
 
 /// Whether every element is 0 or 1.
 bool is_binary(Value value) {
   value = View::trace(value).source;
-  if (const Op* converted = value.defined_by("cast")) return converted->operand(0).dtype() == DType::Bool;
+  if (const Op* converted = value.defined_by(ops::cast)) return converted->operand(0).dtype() == DType::Bool;
   return value.weight() &&
          std::ranges::all_of(read_weight(value.weight()).reals(), [](double x) { return x == 0 || x == 1; });
 }
@@ -68,11 +66,11 @@ class Recognizer {
     for (at_ = 0; at_ + 1 < path_.size(); ++at_) {
       const Op& op = *path_[at_].op;
       if (is_movement(&op)) continue;
-      if (op.is("cast"))
+      if (op.is(ops::cast))
         read_cast(op, dtype);
-      else if (op.is("softmax"))
+      else if (op.is(ops::softmax))
         read_softmax(op);
-      else if (op.is("concat") || op.is("slice"))
+      else if (op.is(ops::concat, ops::slice))
         read_sink(op);
       else if (softmax_)
         read_weights(op);
@@ -94,16 +92,16 @@ class Recognizer {
 
   /// The other operand of a binary op, or the other branch of a `where`.
   Value other(const Op& op) const {
-    const Value operand = op.operand((op.is("where") ? 3 : 1) - scores_operand());
-    if (!operand || op.attrs.has("dtype")) refuse(op, "is not a step of attention");
+    const Value operand = op.operand((op.is(ops::where) ? 3 : 1) - scores_operand());
+    if (!operand || op.attrs.has(attr::dtype)) refuse(op, "is not a step of attention");
     return operand;
   }
   /// Where a `where` passes the scores on.
   Value kept_by(const Op& op) const {
     const Value condition = cast(beside(op.operand(0)), DType::Bool);
-    return scores_operand() == 1 ? condition : emit("not", {condition});
+    return scores_operand() == 1 ? condition : emit(ops::not_, {condition});
   }
-  void keep_only(Value kept) { sdpa_.keep = sdpa_.keep ? emit("and", {sdpa_.keep, kept}) : kept; }
+  void keep_only(Value kept) { sdpa_.keep = sdpa_.keep ? emit(ops::and_, {sdpa_.keep, kept}) : kept; }
 
   void read_cast(const Op& op, DType working) {
     const DType from = op.operand(0).dtype(), to = op.result().dtype();
@@ -115,8 +113,8 @@ class Recognizer {
   }
 
   void read_scores(const Op& op) {
-    if (op.is("neg")) return scale_by(op, -1);
-    if (op.is("tanh")) {
+    if (op.is(ops::neg)) return scale_by(op, -1);
+    if (op.is(ops::tanh)) {
       if (sdpa_.softcap != 0 || sdpa_.bias || sdpa_.keep) refuse(op, "caps the scores after a mask or a bias");
       sdpa_.softcap = 1;
       return;
@@ -125,22 +123,22 @@ class Recognizer {
     const double number = scalar_value(operand).value_or(NAN);
     // Only a masked score reaches a floor or a ceiling this far out.
     const double reach = op.result().dtype() == DType::F16 ? kHalfRange : kAbsorbing;
-    if (op.is("add") || op.is("sub")) {
-      if (op.is("sub") && scores_operand() == 1) scale_by(op, -1);
-      const Value term = op.is("sub") && scores_operand() == 0 ? -real_beside(operand) : real_beside(operand);
+    if (op.is(ops::add, ops::sub)) {
+      if (op.is(ops::sub) && scores_operand() == 1) scale_by(op, -1);
+      const Value term = op.is(ops::sub) && scores_operand() == 0 ? -real_beside(operand) : real_beside(operand);
       sdpa_.bias = sdpa_.bias ? sdpa_.bias + term : term;
-    } else if (op.is("mul") || (op.is("div") && scores_operand() == 0)) {
+    } else if (op.is(ops::mul) || (op.is(ops::div) && scores_operand() == 0)) {
       if (std::isnan(number)) return scale_by(op, operand);
-      scale_by(op, op.is("mul") ? number : 1 / number);
-    } else if (op.is("where")) {
+      scale_by(op, op.is(ops::mul) ? number : 1 / number);
+    } else if (op.is(ops::where)) {
       const Value kept = kept_by(op);
       if (!(number <= -kAbsorbing)) keep_only(kept);
       sdpa_.bias = where(kept, bias(), real_beside(operand));
-    } else if (op.is("maximum") && number <= -reach) {
+    } else if (op.is(ops::maximum) && number <= -reach) {
       if (!sdpa_.bias) return;
-      if (number > -kAbsorbing) keep_only(emit("greater", {sdpa_.bias, real_beside(operand)}));
+      if (number > -kAbsorbing) keep_only(emit(ops::greater, {sdpa_.bias, real_beside(operand)}));
       sdpa_.bias = maximum(sdpa_.bias, real_beside(operand));
-    } else if (!(op.is("minimum") && number >= reach)) {
+    } else if (!(op.is(ops::minimum) && number >= reach)) {
       refuse(op, "is neither a scale, a cap, a bias nor a mask");
     }
   }
@@ -156,8 +154,8 @@ class Recognizer {
 
   void scale_by(const Op& op, Value operand) {
     const Value factor = beside(operand);
-    auto scaled = [&](Value x, Value by) { return emit(op.name(), {x, cast(by, x.dtype())}); };
-    if (op.is("mul") && is_binary(operand) && factor.dim(3) > 1)
+    auto scaled = [&](Value x, Value by) { return emit(op.def, {x, cast(by, x.dtype())}); };
+    if (op.is(ops::mul) && is_binary(operand) && factor.dim(3) > 1)
       keep_only(cast(factor, DType::Bool));
     else if (sdpa_.softcap != 0)
       refuse(op, "scales the capped scores by a tensor");
@@ -173,28 +171,28 @@ class Recognizer {
   void read_softmax(const Op& op) {
     softmax_ = &op;
     sdpa_.source = op.sources.empty() ? "" : op.sources.back();
-    if (sink_ && sink_->op->attrs.integer("axis") != op.attrs.integer("axis"))
+    if (sink_ && sink_->op->attrs[attr::axis] != op.attrs[attr::axis])
       refuse(*sink_->op, "joins scores along another axis than the keys");
   }
 
   void read_sink(const Op& op) {
-    const int64_t axis = op.attrs.integer("axis");
-    if (op.is("concat")) {
+    const int64_t axis = op.attrs[attr::axis];
+    if (op.is(ops::concat)) {
       if (softmax_ || sink_ || op.operands().size() != 2 || other(op).dim(axis) != 1)
         refuse(op, "joins more than one sink logit to the scores");
       sink_ = path_[at_];
       sdpa_.sink = real_beside(other(op));
       if (sdpa_.sink.dim(3) != 1) refuse(op, "joins scores along another axis than the keys");
-    } else if (!softmax_ || op.attrs != Attributes{{"axis", sink_->op->attrs.integer("axis")},
-                                                   {"start", sink_->operand},
-                                                   {"size", sink_->input().dim(axis)}}) {
+    } else if (!softmax_ || op.attrs != Attributes{{attr::axis, sink_->op->attrs[attr::axis]},
+                                                   {attr::start, sink_->operand},
+                                                   {attr::size, sink_->input().dim(axis)}}) {
       refuse(op, "does not remove exactly the sink's column");
     }
   }
 
   void read_weights(const Op& op) {
-    if (op.is("where") && scalar_value(other(op)) == 0) {
-      const Op* test = op.operand(0).defined_by("isnan");
+    if (op.is(ops::where) && scalar_value(other(op)) == 0) {
+      const Op* test = op.operand(0).defined_by(ops::isnan);
       const bool drops_nan = test && test->operand(0) == path_[at_].input() && scores_operand() == 2;
       const Masked tested =
           softmax_->result() == path_[at_].input() ? what_is_masked(op.operand(0), *softmax_) : Masked::Unknown;
@@ -205,12 +203,12 @@ class Recognizer {
       const Value kept = kept_by(op);
       if (kept.dim(3) != 1) refuse(op, "masks the weights after the softmax");
       after_.emplace_back([kept](Value result) { return where(kept, result, scalar_like(result, 0)); });
-    } else if (op.is("mul") || (op.is("div") && scores_operand() == 0)) {
+    } else if (op.is(ops::mul) || (op.is(ops::div) && scores_operand() == 0)) {
       const Value factor = cast(beside(other(op)), sdpa_.v.dtype());
       if (factor.dim(3) == 1)
-        after_.emplace_back([factor, name = op.name()](Value result) { return emit(name, {result, factor}); });
+        after_.emplace_back([factor, name = op.def](Value result) { return emit(name, {result, factor}); });
       else if (factor.dim(2) == 1)
-        sdpa_.v = emit(op.name(), {sdpa_.v, swap_axes(factor, 2, 3)});
+        sdpa_.v = emit(op.def, {sdpa_.v, swap_axes(factor, 2, 3)});
       else
         refuse(op, "scales each weight by a factor of its own");
     } else {
@@ -246,7 +244,7 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
     Builder builder(second);
     builder.sources = first.sources;
     for (const Link& link : path)
-      if (link.op->is("softmax") || link.op == &second) builder.sources.append_range(link.op->sources);
+      if (link.op->is(ops::softmax) || link.op == &second) builder.sources.append_range(link.op->sources);
     try {
       if (has_weight_operand(first) && has_weight_operand(second))
         refuse(second, "is a linear layer, and so is the product before it");
@@ -264,12 +262,12 @@ std::optional<std::string> fuse_block(const Path& from_softmax, std::vector<Path
 std::vector<NearMiss> recognize_attention(Function& function) {
   std::vector<NearMiss> refusals;
   for (Op* product : function.all_ops()) {
-    if (!product->is("matmul")) continue;
+    if (!product->is(ops::matmul)) continue;
     for (const size_t side : {0, 1}) {
-      for (const Path& from_softmax : paths_from("softmax", {product, side})) {
+      for (const Path& from_softmax : paths_from(ops::softmax, {product, side})) {
         Op& softmax = *from_softmax.front().input().op();
         if (product->result().users().empty()) break;
-        if (std::optional<std::string> reason = fuse_block(from_softmax, paths_from("matmul", {&softmax, 0})))
+        if (std::optional<std::string> reason = fuse_block(from_softmax, paths_from(ops::matmul, {&softmax, 0})))
           refusals.push_back({softmax.sources.empty() ? "" : softmax.sources.back(), std::move(*reason)});
       }
     }

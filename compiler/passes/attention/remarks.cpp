@@ -40,9 +40,9 @@ void explain_attention(const Function& function, const std::vector<NearMiss>& re
   std::unordered_set<std::string> kept, explained;
   const std::vector<Op*> ops = function.all_ops();
   for (const Op* op : ops)
-    if (op->is("softmax")) kept.insert(op->sources.begin(), op->sources.end());
+    if (op->is(ops::softmax)) kept.insert(op->sources.begin(), op->sources.end());
   for (const Op* op : ops) {
-    if (!op->is("sdpa")) continue;
+    if (!op->is(ops::sdpa)) continue;
     const Attention attention = Attention::of(*op);
     explained.insert(attention.source);
     remarks.push_back(

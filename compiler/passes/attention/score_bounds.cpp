@@ -3,8 +3,8 @@
 #include "compiler/passes/attention/score_bounds.h"
 
 #include "compiler/ir/constants.h"
+#include "compiler/ir/ir.h"
 #include "compiler/ops/build.h"
-#include "compiler/ops/kinds.h"
 #include "compiler/passes/view.h"
 
 namespace tessel {
@@ -18,14 +18,14 @@ constexpr int64_t kWidestHead = 512;
 Tensor evaluate(Value x) { return read_weight(ConstantFinder().find(x)); }
 
 double largest(Value constant) {
-  const Value most = reduce("max", reshape(constant, {constant.elements()}), {0});
+  const Value most = reduce(ops::reduce_max, reshape(constant, {constant.elements()}), {0});
   const double number = evaluate(most).reals().front();
   return std::isnan(number) ? INFINITY : number;
 }
 
 double longest_row(Value constant) {
   const Value x = cast(constant, DType::F32);
-  return std::sqrt(largest(reduce("sum", x * x, {-1})));
+  return std::sqrt(largest(reduce(ops::reduce_sum, x * x, {-1})));
 }
 
 /// By how much any of the matrices `[heads, width, depth]` can lengthen a vector. The 16-norm of its singular values is
@@ -36,14 +36,14 @@ double largest_gain(Value matrices) {
     power = Builder::of(power).constant(evaluate(power));
     power = cast(matmul(power, swap_axes(power, 1, 2)), DType::F64);
   }
-  return std::pow(largest(reduce("sum", power * power, {1, 2})), 1.0 / 16);
+  return std::pow(largest(reduce(ops::reduce_sum, power * power, {1, 2})), 1.0 / 16);
 }
 
 bool has_constant_parameters(const Op& layer) {
   return std::ranges::all_of(std::array{layer.operand(1), layer.operand(2)}, [](Value x) { return !x || x.weight(); });
 }
 
-bool is_norm(const Op* op) { return op && is_any(*op, {"layer_norm", "rms_norm"}) && has_constant_parameters(*op); }
+bool is_norm(const Op* op) { return op && op->is(ops::layer_norm, ops::rms_norm) && has_constant_parameters(*op); }
 
 Value as_f32(Value x, const Shape& shape) { return reshape(cast(x, DType::F32), shape); }
 
@@ -56,7 +56,7 @@ double ScoreBounds::of(const Attention& attention) {
 }
 
 double ScoreBounds::largest_element(Value x) {
-  if (x.weight()) return largest(emit("abs", {cast(x, DType::F32)}));
+  if (x.weight()) return largest(emit(ops::abs, {cast(x, DType::F32)}));
   if (!ranges_) ranges_.emplace(block_);
   return magnitude(ranges_->of(x));
 }
@@ -79,23 +79,24 @@ double ScoreBounds::derive_row_length(Value x, int depth) {
     const Value operand = op->operand(i);
     return row_length(operand, depth) * (operand.rank() > 0 && operand.dim(-1) == width ? 1 : std::sqrt(width));
   };
-  const auto along_rows = [&] { return op->attrs.integer("axis") < op->operand(0).rank() - 1; };
+  const auto along_rows = [&] { return op->attrs[attr::axis] < op->operand(0).rank() - 1; };
 
-  if (is_movement(op) || op->is("slice")) return view_length(x, depth);
-  if (op->is("split_heads")) {
+  if (is_movement(op) || op->is(ops::slice)) return view_length(x, depth);
+  if (op->is(ops::split_heads)) {
     int64_t first = 0;
     for (size_t i = 0; op->result(i) != x; ++i) first += op->result(i).dim(1) * width;
     return head_length(op->operand(0), {first, first + x.dim(1) * width, width}, depth);
   }
-  if (op->is("linear")) return head_length(x, {0, width, width}, depth);
+  if (op->is(ops::linear)) return head_length(x, {0, width, width}, depth);
   if (is_norm(op))
     return std::sqrt(width) * (op->operand(1) ? largest_element(op->operand(1)) : 1) +
            (op->operand(2) ? longest_row(reshape(op->operand(2), {width})) : 0);
-  if (op->is("rotary")) return of(0) * (largest_element(op->operand(1)) + largest_element(op->operand(2)));
-  if (op->is("cast") || (op->is("gather") && along_rows())) return of(0);
-  if (is_any(*op, {"add", "sub"})) return of(0) + of(1);
-  if (op->is("mul")) return std::min(of(0) * largest_element(op->operand(1)), of(1) * largest_element(op->operand(0)));
-  if (is_any(*op, {"concat", "update_slice"})) {
+  if (op->is(ops::rotary)) return of(0) * (largest_element(op->operand(1)) + largest_element(op->operand(2)));
+  if (op->is(ops::cast) || (op->is(ops::gather) && along_rows())) return of(0);
+  if (op->is(ops::add, ops::sub)) return of(0) + of(1);
+  if (op->is(ops::mul))
+    return std::min(of(0) * largest_element(op->operand(1)), of(1) * largest_element(op->operand(0)));
+  if (op->is(ops::concat, ops::update_slice)) {
     double length = 0;
     for (Value part : op->operands()) {
       if (!is_float(part.dtype()) || (pasts_repeat_ && !part.op())) continue;
@@ -124,9 +125,10 @@ double ScoreBounds::view_length(Value x, int depth) {
 }
 
 double ScoreBounds::head_length(Value x, Heads heads, int depth) {
-  const Op* layer = x.defined_by("linear");
+  const Op* layer = x.defined_by(ops::linear);
   if (!layer) return row_length(x, depth);
-  if (!has_constant_parameters(*layer) || layer->attrs.has("activation") || heads.width > kWidestHead) return INFINITY;
+  if (!has_constant_parameters(*layer) || layer->attrs.has(attr::activation) || heads.width > kWidestHead)
+    return INFINITY;
   const int64_t inputs = layer->operand(1).dim(0), columns = heads.end - heads.first, count = columns / heads.width;
   const auto part = [&](Value all, int64_t rows) {
     return slice(as_f32(all, {rows, x.dim(-1)}), 1, heads.first, columns);

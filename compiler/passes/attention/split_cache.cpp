@@ -58,7 +58,7 @@ std::optional<Arrangement> common_arrangement(const View& a, const View& b, int6
 }
 
 const Op* plain_product(Value value) {
-  const Op* product = value.defined_by("matmul");
+  const Op* product = value.defined_by(ops::matmul);
   return product && product->attrs.empty() ? product : nullptr;
 }
 
@@ -90,7 +90,7 @@ Value join(Value a, Value b, int64_t axis, int depth) {
       return arrangement->apply(side == 0 ? matmul(joined, shared) : matmul(shared, joined), from, axis);
     }
   }
-  if (!left->def->has(OpDef::kElementwise) || first.source != a || second.source != b) return {};
+  if (!left->has(OpDef::kElementwise) || first.source != a || second.source != b) return {};
   for (size_t scores = 0; scores < left->operands().size(); ++scores) {
     if (left->operand(scores).shape() != a.shape() || right->operand(scores).shape() != b.shape()) continue;
     const Value joined = join(left->operand(scores), right->operand(scores), axis, depth + 1);
@@ -102,7 +102,7 @@ Value join(Value a, Value b, int64_t axis, int depth) {
       else if (operands[i] != right->operand(i) || operands[i].elements() > 1)
         operands[i] = concat({broadcast(operands[i], a.shape()), broadcast(right->operand(i), b.shape())}, axis);
     }
-    return emit(left->name(), operands, left->attrs);
+    return emit(left->def, operands, left->attrs);
   }
   return {};
 }
@@ -112,30 +112,30 @@ bool reaches_softmax(Value value, int depth) {
          std::ranges::any_of(
              value.users(),
              [&](const Op* user) {
-               const bool passes = is_movement(user) || user->is("concat") || user->def->has(OpDef::kElementwise);
-               return user->is("softmax") ||
+               const bool passes = is_movement(user) || user->is(ops::concat) || user->has(OpDef::kElementwise);
+               return user->is(ops::softmax) ||
                       (passes && value.only_user() && reaches_softmax(user->result(), depth + 1));
              });
 }
 
 Value join_keys(Op& op) {
   if (op.operands().size() != 2 || !reaches_softmax(op.result(), 0)) return {};
-  return join(op.operand(0), op.operand(1), op.attrs.integer("axis"), 0);
+  return join(op.operand(0), op.operand(1), op.attrs[attr::axis], 0);
 }
 
 /// `p[:n] @ a + p[n:] @ b` as `p @ concat(a, b)`, where the slices are operand `side` of the products.
 Value join_products(const Op& head, const Op& tail, int64_t side) {
   const View front = View::trace(head.operand(side)), back = View::trace(tail.operand(side));
-  const Op* first = front.source.defined_by("slice");
-  const Op* second = back.source.defined_by("slice");
+  const Op* first = front.source.defined_by(ops::slice);
+  const Op* second = back.source.defined_by(ops::slice);
   if (!first || !second || first->operand(0) != second->operand(0) || front.shape.size() != back.shape.size())
     return {};
   const Value weights = first->operand(0);
-  const int64_t axis = first->attrs.integer("axis"), cut = front.source.dim(axis);
+  const int64_t axis = first->attrs[attr::axis], cut = front.source.dim(axis);
   const int64_t contracted = std::ssize(front.shape) - 1 - side;
   const auto arrangement = common_arrangement(front, back, axis, contracted);
-  if (!arrangement || first->attrs != Attributes{{"axis", axis}, {"start", 0}, {"size", cut}} ||
-      second->attrs != Attributes{{"axis", axis}, {"start", cut}, {"size", back.source.dim(axis)}})
+  if (!arrangement || first->attrs != Attributes{{attr::axis, axis}, {attr::start, 0}, {attr::size, cut}} ||
+      second->attrs != Attributes{{attr::axis, axis}, {attr::start, cut}, {attr::size, back.source.dim(axis)}})
     return {};
   const Value moved = arrangement->apply(slice(weights, axis, 0, cut + back.source.dim(axis)), axis, contracted);
   const Value values = concat_operands(head.operand(1 - side), tail.operand(1 - side), side - 2);
@@ -157,6 +157,6 @@ Value join_values(Op& op) {
 
 }  // namespace
 
-Rules split_cache_rules() { return {{"join-keys", "concat", join_keys}, {"join-values", "add", join_values}}; }
+Rules split_cache_rules() { return {{"join-keys", ops::concat, join_keys}, {"join-values", ops::add, join_values}}; }
 
 }  // namespace tessel

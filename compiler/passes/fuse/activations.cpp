@@ -13,25 +13,25 @@ namespace tessel {
 namespace {
 
 struct Activation {
-  std::string_view name;
-  std::string_view core;  // the op that any spelling of it has, which also tells close functions apart
+  OpType name;
+  OpType core;  // the op that any spelling of it has, which also tells close functions apart
 };
 
 constexpr Activation kActivations[] = {
-    {"gelu", "erf"},          {"gelu_tanh", "tanh"},      {"silu", "sigmoid"},
-    {"relu", "maximum"},      {"relu6", "minimum"},       {"hardsigmoid", "minimum"},
-    {"relu6", "maximum"},     {"hardsigmoid", "maximum"}, {"hardswish", "hardsigmoid"},
-    {"hardsigmoid", "relu6"}, {"hardswish", "relu6"},
+    {ops::gelu, ops::erf},          {ops::gelu_tanh, ops::tanh},      {ops::silu, ops::sigmoid},
+    {ops::relu, ops::maximum},      {ops::relu6, ops::minimum},       {ops::hardsigmoid, ops::minimum},
+    {ops::relu6, ops::maximum},     {ops::hardsigmoid, ops::maximum}, {ops::hardswish, ops::hardsigmoid},
+    {ops::hardsigmoid, ops::relu6}, {ops::hardswish, ops::relu6},
 };
 
 /// Continuous ops only: nothing can hide between the samples but a corner, which the extreme ones expose.
-constexpr std::string_view kArithmetic[] = {"add", "sub", "mul", "div", "neg", "relu"};
+constexpr OpType kArithmetic[] = {ops::add, ops::sub, ops::mul, ops::div, ops::neg, ops::relu};
 constexpr size_t kMaxValues = 14;
 
 bool is_step(const Op* op) {
-  return op && !op->attrs.has("dtype") &&
-         (std::ranges::contains(kArithmetic, op->name()) ||
-          std::ranges::contains(kActivations, op->name(), &Activation::core));
+  return op && !op->attrs.has(attr::dtype) &&
+         (std::ranges::contains(kArithmetic, op->def) ||
+          std::ranges::contains(kActivations, op->def, &Activation::core));
 }
 
 const Tensor& samples() {
@@ -56,9 +56,9 @@ class Curve {
     return true;
   }
 
-  bool uses(std::string_view name) const { return std::ranges::contains(steps_, name, &Op::name); }
+  bool uses(OpType name) const { return std::ranges::contains(steps_, name, &Op::def); }
 
-  bool equals(std::string_view name) const {
+  bool equals(OpType name) const {
     std::unordered_map<Value, Tensor> values{{x_, samples()}};
     for (const Op* step : steps_) {
       Tensors operands;
@@ -69,7 +69,7 @@ class Curve {
     // The model's constants are rounded to its dtype. A zero must be exact: a tiny floor guards a log or a division.
     const double tolerance = x_.dtype() == DType::F64 ? 1e-14 : x_.dtype() == DType::F32 ? 2e-6 : 2e-3;
     return std::ranges::equal(
-        values[steps_.back()->result()].reals(), evaluate({&op_def(name)}, {&samples(), 1})[0].reals(),
+        values[steps_.back()->result()].reals(), evaluate({name}, {&samples(), 1})[0].reals(),
         [&](double a, double b) { return std::abs(a - b) <= (b == 0 ? 0 : tolerance * (1 + std::abs(b))); });
   }
 
@@ -99,7 +99,7 @@ Value recognize(Op& root) {
 
 Rules activation_rules() {
   Rules rules;
-  for (const std::string_view root : {"mul", "div", "maximum", "minimum"})
+  for (const OpType root : OpTypes{ops::mul, ops::div, ops::maximum, ops::minimum})
     rules.push_back({"activation", root, recognize});
   return rules;
 }

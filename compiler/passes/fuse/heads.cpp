@@ -14,21 +14,21 @@ Value concat_heads(Op& op) {
   std::vector<Op*> chain;
   const View view = View::trace(op.result(), &chain);
   const Value heads = view.source;
-  const auto axes = heads.defined_by("sdpa") ? view.axes() : std::nullopt;
+  const auto axes = heads.defined_by(ops::sdpa) ? view.axes() : std::nullopt;
   if (!axes || axes->empty()) return {};
   const int64_t batch = heads.dim(0), count = heads.dim(1), queries = heads.dim(2), width = heads.dim(3);
   if (axes->back() != Factors{{count, queries * width}, {width, 1}}) return {};
   // The old moves cancel against the inverse of the new op, leaving only what they did to the rows.
-  return replay(swap_axes(reshape(emit("concat_heads", {heads}), {batch, queries, count, width}), 1, 2), chain);
+  return replay(swap_axes(reshape(emit(ops::concat_heads, {heads}), {batch, queries, count, width}), 1, 2), chain);
 }
 
 /// A norm of each head goes after the split, so that the split is next to its product.
 Value transpose_before_norm(Op& op) {
   const Op* norm = op.operand(0).only_user() ? op.operand(0).op() : nullptr;
-  if (!norm || !(norm->is("rms_norm") || norm->is("layer_norm")) || norm->operand(3) ||
-      !norm->operand(0).defined_by("reshape") || op.attrs.ints("perm") != Ints{0, 2, 1, 3})
+  if (!norm || !(norm->is(ops::rms_norm, ops::layer_norm)) || norm->operand(3) ||
+      !norm->operand(0).defined_by(ops::reshape) || op.attrs[attr::perm] != Ints{0, 2, 1, 3})
     return {};
-  return emit(norm->name(), {swap_axes(norm->operand(0), 1, 2), norm->operand(1), norm->operand(2)}, norm->attrs);
+  return emit(norm->def, {swap_axes(norm->operand(0), 1, 2), norm->operand(1), norm->operand(2)}, norm->attrs);
 }
 
 /// A `[B,H,S,D]` tensor whose heads are columns of a linear layer, however they were packed.
@@ -42,11 +42,11 @@ struct Projection {
 /// Looks back from an operand of attention, past what works on heads that are already split.
 Value newly_split(Value value) {
   while (const Op* op = value.op()) {
-    if (op->is("concat") && op->attrs.integer("axis") == 2)
+    if (op->is(ops::concat) && op->attrs[attr::axis] == 2)
       value = op->operands().back();
-    else if (op->is("update_slice"))
+    else if (op->is(ops::update_slice))
       value = op->operand(1);
-    else if (op->is("rotary") || op->is("rms_norm") || op->is("layer_norm"))
+    else if (op->is(ops::rotary, ops::rms_norm, ops::layer_norm))
       value = op->operand(0);
     else
       break;
@@ -57,7 +57,7 @@ Value newly_split(Value value) {
 std::optional<Projection> find_projection(Value operand) {
   Projection found{newly_split(operand)};
   const View view = View::trace_with_slices(found.heads);
-  found.layer = view.source.defined_by("linear");
+  found.layer = view.source.defined_by(ops::linear);
   const auto axes = view.axes();
   if (!found.layer || !found.layer->attrs.empty() || !axes || !found.layer->operand(1).weight() ||
       (found.layer->operand(2) && !found.layer->operand(2).weight()))
@@ -87,7 +87,7 @@ std::optional<Projection> find_projection(Value operand) {
 bool feeds_only(Value value, const std::vector<Projection>& parts) {
   return std::ranges::contains(parts, value, &Projection::heads) ||
          std::ranges::all_of(value.users(), [&](const Op* user) {
-           return (is_movement(user) || user->is("slice")) && feeds_only(user->result(), parts);
+           return (is_movement(user) || user->is(ops::slice)) && feeds_only(user->result(), parts);
          });
 }
 
@@ -113,24 +113,25 @@ void merge(const std::vector<Projection>& parts, Op& earliest) {
   for (Factors& axis : axes)
     for (Factor& factor : axis) factor.stride *= input.dim(-1);
   axes.push_back({{input.dim(-1), 1}});
-  const Value packed =
-      emit("linear", {View::from_axes(input, axes).build(), concat(weights, 1), biased ? concat(biases, 0) : Value()});
+  const Value packed = emit(
+      ops::linear, {View::from_axes(input, axes).build(), concat(weights, 1), biased ? concat(biases, 0) : Value()});
   const Op& split = builder.create(
-      {&op_def("split_heads"), {{"heads", parts[0].heads.dim(1)}, {"kv_heads", parts[1].heads.dim(1)}}}, {packed});
+      {ops::split_heads, {{attr::heads, parts[0].heads.dim(1)}, {attr::kv_heads, parts[1].heads.dim(1)}}}, {packed});
   for (size_t i = 0; i < parts.size(); ++i) parts[i].heads.replace_uses_with(split.result(i));
 }
 
 }  // namespace
 
 Rules head_rules() {
-  return {{"concat-heads", "reshape", concat_heads}, {"transpose-before-norm", "transpose", transpose_before_norm}};
+  return {{"concat-heads", ops::reshape, concat_heads},
+          {"transpose-before-norm", ops::transpose, transpose_before_norm}};
 }
 
 void merge_projections(Function& function) {
   std::unordered_map<const Op*, size_t> order;
   for (Op* op : function.all_ops()) {
     order.emplace(op, order.size());
-    if (!op->is("sdpa")) continue;
+    if (!op->is(ops::sdpa)) continue;
     std::vector<Projection> parts;
     for (size_t i = 0; i < 3; ++i)
       if (auto found = find_projection(op->operand(i))) parts.push_back(std::move(*found));

@@ -17,10 +17,10 @@ struct Channels {
   int64_t size = 0;
 
   static Channels of(Value value) {
-    const Op* cut = value.defined_by("slice");
-    if (!cut || cut->attrs.integer("axis") != value.rank() - 1 || cut->attrs.has("step"))
+    const Op* cut = value.defined_by(ops::slice);
+    if (!cut || cut->attrs[attr::axis] != value.rank() - 1 || cut->attrs.has(attr::step))
       return {value, 0, value.dim(-1)};
-    return {cut->operand(0), cut->attrs.integer("start"), value.dim(-1)};
+    return {cut->operand(0), cut->attrs[attr::start], value.dim(-1)};
   }
   bool operator==(const Channels&) const = default;
 };
@@ -40,22 +40,22 @@ std::optional<Channels> halved(const Match& m, Value joined, int64_t table_width
 
 Value from_half_turn(const Match& m) {
   if (m[x].rank() == 0 || halved(m, m[turned], m[x].dim(-1)) != Channels::of(m[x])) return {};
-  return emit("rotary", {m[x], m[cosine], m[sine]});
+  return emit(ops::rotary, {m[x], m[cosine], m[sine]});
 }
 
 Value from_halves(const Match& m) {
   const std::optional<Channels> whole = m[front].rank() > 0 ? halved(m, m.root(), m[front].dim(-1)) : std::nullopt;
   if (!whole) return {};
-  return emit("rotary", {slice(whole->source, -1, whole->start, whole->size), concat({m[cosine], m[cosine]}, -1),
-                         concat({m[sine], m[sine]}, -1)});
+  return emit(ops::rotary, {slice(whole->source, -1, whole->start, whole->size), concat({m[cosine], m[cosine]}, -1),
+                            concat({m[sine], m[sine]}, -1)});
 }
 
 }  // namespace
 
 Rules rotary_rules() {
   return {
-      rule("rotary", x * cosine + turned.is(op("concat", op("neg", back), front)) * sine, from_half_turn),
-      rule("rotary", op("concat", front * cosine - back * sine, back * cosine + front * sine), from_halves),
+      rule("rotary", x * cosine + turned.is(op(ops::concat, op(ops::neg, back), front)) * sine, from_half_turn),
+      rule("rotary", op(ops::concat, front * cosine - back * sine, back * cosine + front * sine), from_halves),
   };
 }
 

@@ -14,7 +14,7 @@ namespace {
 const Pattern x = Pattern::variable(0), y = Pattern::variable(1), powers = Pattern::variable(2),
               total = Pattern::variable(3), shift = Pattern::variable(4);
 
-const Ints& axes_of(Value reduced) { return reduced.op()->attrs.ints("axes"); }
+const Ints& axes_of(Value reduced) { return reduced.op()->attrs[attr::axes]; }
 
 bool constant_along(Value value, const Ints& axes, int64_t rank) {
   const Shape shape = padded_to_rank(value.shape(), rank);
@@ -23,7 +23,7 @@ bool constant_along(Value value, const Ints& axes, int64_t rank) {
 
 /// `logits` without the subtraction of their own maximum. Another shift could be a mask that absorbs them.
 Value unshifted(Value logits, const Ints& axes) {
-  const Value plain = Match::find(x - shift.is(op("reduce_max", x)), logits, [&](const Match& m) {
+  const Value plain = Match::find(x - shift.is(op(ops::reduce_max, x)), logits, [&](const Match& m) {
     return std::ranges::includes(axes_of(m[shift]), axes) ? m[x] : Value();
   });
   return plain ? plain : logits;
@@ -52,7 +52,7 @@ Value softmax_of_log_sum(const Match& m) {
 }
 
 Value drop_shift(Op& op) {
-  const int64_t axis = op.attrs.integer("axis");
+  const int64_t axis = op.attrs[attr::axis];
   const Value logits = unshifted(op.operand(0), {axis});
   return logits == op.operand(0) ? Value() : softmax(logits, axis);
 }
@@ -61,11 +61,11 @@ Value drop_shift(Op& op) {
 Value divide_early(const Match& m) {
   std::vector<Op*> after, before;
   const View quotient = View::trace(m[x], &after);
-  const Op* product = quotient.source.defined_by("matmul");
+  const Op* product = quotient.source.defined_by(ops::matmul);
   if (!product || m[x].shape() != m.root().shape()) return {};
   const View divisor = View::trace(broadcast(m[y], m.root().shape()));
-  const Op* sum = divisor.source.defined_by("reduce_sum");
-  const Op* power = sum ? sum->operand(0).defined_by("exp") : nullptr;
+  const Op* sum = divisor.source.defined_by(ops::reduce_sum);
+  const Op* power = sum ? sum->operand(0).defined_by(ops::exp) : nullptr;
   if (!power) return {};
 
   for (const size_t side : {0, 1}) {
@@ -91,21 +91,21 @@ Value divide_early(const Match& m) {
 }  // namespace
 
 Rules softmax_rules() {
-  const Pattern exponentials = powers.is(op("exp", x));
-  const Pattern sum = total.is(op("reduce_sum", powers));
+  const Pattern exponentials = powers.is(op(ops::exp, x));
+  const Pattern sum = total.is(op(ops::reduce_sum, powers));
   return {
       rule("softmax", exponentials / sum, plain_softmax),
-      rule("softmax", exponentials * op("reciprocal", sum), plain_softmax),
-      rule("softmax", op("exp", x - op("log", total.is(op("reduce_sum", op("exp", x))))), plain_softmax),
-      rule("softmax", op("exp", x - (op("log", total.is(op("reduce_sum", op("exp", x - shift)))) + shift)),
+      rule("softmax", exponentials * op(ops::reciprocal, sum), plain_softmax),
+      rule("softmax", op(ops::exp, x - op(ops::log, total.is(op(ops::reduce_sum, op(ops::exp, x))))), plain_softmax),
+      rule("softmax", op(ops::exp, x - (op(ops::log, total.is(op(ops::reduce_sum, op(ops::exp, x - shift)))) + shift)),
            softmax_of_log_sum),
-      rule("softmax", op("exp", op("log", y)),
-           [](const Match& m) { return m[y].defined_by("softmax") ? m[y] : Value(); }),
+      rule("softmax", op(ops::exp, op(ops::log, y)),
+           [](const Match& m) { return m[y].defined_by(ops::softmax) ? m[y] : Value(); }),
       rule("softmax-with-sink", exponentials / (sum + 1), softmax_with_sink),
-      rule("softmax-with-sink", exponentials * op("reciprocal", sum + 1), softmax_with_sink),
-      {"softmax-shift", "softmax", drop_shift},
+      rule("softmax-with-sink", exponentials * op(ops::reciprocal, sum + 1), softmax_with_sink),
+      {"softmax-shift", ops::softmax, drop_shift},
       rule("divide-early", x / y, divide_early),
-      rule("divide-early", x * op("reciprocal", y), divide_early),
+      rule("divide-early", x * op(ops::reciprocal, y), divide_early),
   };
 }
 

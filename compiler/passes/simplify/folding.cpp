@@ -17,7 +17,7 @@ constexpr int64_t kMaxShrunk = 16384;
 /// An op that makes more than it reads, such as a broadcast or a triangle from two ranges, stays an op: later passes
 /// can still see its structure, and the program does not store it.
 Value fold(Op& op) {
-  int64_t limit = op.is("iota") ? kMaxFoldedRange : 0;
+  int64_t limit = op.is(ops::iota) ? kMaxFoldedRange : 0;
   for (Value operand : op.operands()) {
     if (operand && !operand.weight()) return {};
     if (operand) limit += operand.elements();
@@ -61,16 +61,16 @@ Value shrink_constants(Op& op) {
   for (Value& operand : operands)
     if (operand) operand = shrunk(operand);
   if (operands == op.operands()) return {};
-  return broadcast(emit(op.name(), operands, op.attrs), op.result().shape());
+  return broadcast(emit(op.def, operands, op.attrs), op.result().shape());
 }
 
 }  // namespace
 
 Rules folding_rules() {
   return {
-      {"fold-empty", Rule::kAnyOp, fold_empty},
-      {"fold", Rule::kAnyOp, fold},
-      {"shrink-constants", Rule::kElementwise, shrink_constants},
+      {"fold-empty", {}, fold_empty},
+      {"fold", {}, fold},
+      {"shrink-constants", OpDef::kElementwise, shrink_constants},
   };
 }
 

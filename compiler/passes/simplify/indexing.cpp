@@ -45,7 +45,7 @@ std::optional<Factors> as_factors(const Ints& indices) {
 /// Indices that step through one range, perhaps repeating, are a slice and a broadcast.
 Value gather_as_slice(Op& op) {
   const Value x = op.operand(0);
-  const int64_t axis = op.attrs.integer("axis");
+  const int64_t axis = op.attrs[attr::axis];
   std::optional<Ints> indices = op.operand(1).weight() ? known_indices(op.operand(1)) : std::nullopt;
   if (!indices || !std::ranges::all_of(*indices, [&](int64_t& index) { return normalize_index(index, x.dim(axis)); }))
     return {};
@@ -68,15 +68,15 @@ Value gather_as_slice(Op& op) {
 
 Value sink_repeated_indices(Op& op) {
   const Value indices = op.operand(1);
-  if (!indices.defined_by("broadcast") || op.attrs.integer("batch_dims", 0) != 0) return {};
+  if (!indices.defined_by(ops::broadcast) || op.attrs[attr::batch_dims] != 0) return {};
   const Value few = without_repeats(indices);
-  if (few == indices || (op.is("gather_nd") && few.dim(-1) != indices.dim(-1))) return {};
-  return broadcast(emit(op.name(), {op.operand(0), few}, op.attrs), op.result().shape());
+  if (few == indices || (op.is(ops::gather_nd) && few.dim(-1) != indices.dim(-1))) return {};
+  return broadcast(emit(op.def, {op.operand(0), few}, op.attrs), op.result().shape());
 }
 
 Value gather_nd_as_gather(Op& op) {
   const Value x = op.operand(0);
-  std::optional<Ints> indices = op.attrs.integer("batch_dims", 0) == 0 ? known_indices(op.operand(1)) : std::nullopt;
+  std::optional<Ints> indices = op.attrs[attr::batch_dims] == 0 ? known_indices(op.operand(1)) : std::nullopt;
   if (!indices) return {};
   const int64_t depth = op.operand(1).dim(-1);
   Ints flat(indices->size() / depth);
@@ -103,11 +103,11 @@ bool counts_along(Value coordinates, int64_t axis) {
 /// `x[:, :, :T] = y`, where T turns out to be the whole axis.
 Value scatter_everywhere(Op& op) {
   const Value indices = op.operand(1), updates = op.operand(2);
-  if (op.attrs.has("reduction") || updates.type() != op.result().type() || indices.dim(-1) != indices.rank() - 1)
+  if (op.attrs.has(attr::reduction) || updates.type() != op.result().type() || indices.dim(-1) != indices.rank() - 1)
     return {};
-  const Op* columns = indices.defined_by("concat");
-  const bool by_column = columns && columns->attrs.integer("axis") == indices.rank() - 1 &&
-                         std::ssize(columns->operands()) == indices.dim(-1);
+  const Op* columns = indices.defined_by(ops::concat);
+  const bool by_column =
+      columns && columns->attrs[attr::axis] == indices.rank() - 1 && std::ssize(columns->operands()) == indices.dim(-1);
   for (int64_t axis = 0; axis < indices.dim(-1); ++axis)
     if (!counts_along(by_column ? columns->operand(axis) : slice(indices, -1, axis, 1), axis)) return {};
   return updates;
@@ -117,11 +117,11 @@ Value scatter_everywhere(Op& op) {
 
 Rules indexing_rules() {
   return {
-      {"gather-as-slice", "gather", gather_as_slice},
-      {"sink-repeated-indices", "gather", sink_repeated_indices},
-      {"sink-repeated-indices", "gather_nd", sink_repeated_indices},
-      {"gather-nd-as-gather", "gather_nd", gather_nd_as_gather},
-      {"scatter-everywhere", "scatter_nd", scatter_everywhere},
+      {"gather-as-slice", ops::gather, gather_as_slice},
+      {"sink-repeated-indices", ops::gather, sink_repeated_indices},
+      {"sink-repeated-indices", ops::gather_nd, sink_repeated_indices},
+      {"gather-nd-as-gather", ops::gather_nd, gather_nd_as_gather},
+      {"scatter-everywhere", ops::scatter_nd, scatter_everywhere},
   };
 }
 

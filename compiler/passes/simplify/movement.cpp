@@ -15,8 +15,8 @@ int64_t cost(const std::vector<Move>& moves) {
   int64_t total = 0;
   bool repeated = false;
   for (const Move& move : moves) {
-    total += (move.op == "reshape" ? 1 : 3) + (repeated ? 2 : 0);
-    repeated |= move.op == "broadcast";
+    total += (move.op == ops::reshape ? 1 : 3) + (repeated ? 2 : 0);
+    repeated |= move.op == ops::broadcast;
   }
   return total;
 }
@@ -33,26 +33,26 @@ Value respell(Op& op) {
 
 /// The operand of the broadcast that makes `value`, at the same rank; or `value`.
 Value before_broadcast(Value value) {
-  const Op* op = value.defined_by("broadcast");
+  const Op* op = value.defined_by(ops::broadcast);
   return op ? reshape(op->operand(0), padded_to_rank(op->operand(0).shape(), value.rank())) : value;
 }
 
 Value sink_broadcast(Op& op) {
   Values operands = op.operands();
   for (Value& operand : operands)
-    if (const Op* repeat = operand.defined_by("broadcast")) operand = repeat->operand(0);
+    if (const Op* repeat = operand.defined_by(ops::broadcast)) operand = repeat->operand(0);
   if (operands == op.operands()) return {};
-  return broadcast(emit(op.name(), operands, op.attrs), op.result().shape());
+  return broadcast(emit(op.def, operands, op.attrs), op.result().shape());
 }
 
 struct Range {
   int64_t axis, start, size, step;
 
   explicit Range(const Op& slice)
-      : axis(slice.attrs.integer("axis")),
-        start(slice.attrs.integer("start")),
-        size(slice.attrs.integer("size")),
-        step(slice.attrs.integer("step", 1)) {}
+      : axis(slice.attrs[attr::axis]),
+        start(slice.attrs[attr::start]),
+        size(slice.attrs[attr::size]),
+        step(slice.attrs[attr::step]) {}
 };
 
 Value simplify_slice(Op& op) {
@@ -60,15 +60,15 @@ Value simplify_slice(Op& op) {
   const auto [axis, start, size, step] = range;
   const Value x = op.operand(0);
   if (size == x.dim(axis) && step == 1) return x;
-  if (const Op* inner = x.defined_by("slice"); inner && Range(*inner).axis == axis) {
+  if (const Op* inner = x.defined_by(ops::slice); inner && Range(*inner).axis == axis) {
     const Range first(*inner);
     return slice(inner->operand(0), axis, first.start + start * first.step, size, first.step * step);
   }
-  if (x.defined_by("broadcast")) {
+  if (x.defined_by(ops::broadcast)) {
     const Value small = before_broadcast(x);
     return broadcast(small.dim(axis) == 1 ? small : slice(small, axis, start, size, step), op.result().shape());
   }
-  if (const Op* joined = x.defined_by("concat"); joined && joined->attrs.integer("axis") == axis && step > 0) {
+  if (const Op* joined = x.defined_by(ops::concat); joined && joined->attrs[attr::axis] == axis && step > 0) {
     int64_t first = start;
     for (Value part : joined->operands()) {
       if (first >= 0 && first + (size - 1) * step < part.dim(axis)) return slice(part, axis, first, size, step);
@@ -80,12 +80,12 @@ Value simplify_slice(Op& op) {
 
 /// Drops empty parts, and rejoins neighbouring slices of one tensor.
 Value simplify_concat(Op& op) {
-  const int64_t axis = op.attrs.integer("axis");
+  const int64_t axis = op.attrs[attr::axis];
   Values parts;
   for (Value part : op.operands()) {
     if (part.dim(axis) == 0) continue;
-    const Op* left = parts.empty() ? nullptr : parts.back().defined_by("slice");
-    const Op* right = part.defined_by("slice");
+    const Op* left = parts.empty() ? nullptr : parts.back().defined_by(ops::slice);
+    const Op* right = part.defined_by(ops::slice);
     if (left && right && left->operand(0) == right->operand(0)) {
       const Range a(*left), b(*right);
       if (a.axis == axis && b.axis == axis && a.step == 1 && b.step == 1 && a.start + a.size == b.start) {
@@ -99,8 +99,8 @@ Value simplify_concat(Op& op) {
 }
 
 Value sink_broadcast_past_concat(Op& op) {
-  if (!std::ranges::all_of(op.operands(), [](Value part) { return part.defined_by("broadcast"); })) return {};
-  const int64_t axis = op.attrs.integer("axis");
+  if (!std::ranges::all_of(op.operands(), [](Value part) { return part.defined_by(ops::broadcast); })) return {};
+  const int64_t axis = op.attrs[attr::axis];
   Shape common;
   for (Value part : op.operands()) {
     Shape shape = padded_to_rank(part.op()->operand(0).shape(), part.rank());
@@ -117,21 +117,21 @@ Value sink_broadcast_past_concat(Op& op) {
 }
 
 Value drop_unchanged_shape(Op& op) {
-  return op.result().type() == op.operand(0).type() && op.attrs.integer("before") == 0 ? op.operand(0) : Value();
+  return op.result().type() == op.operand(0).type() && op.attrs[attr::before] == 0 ? op.operand(0) : Value();
 }
 
 }  // namespace
 
 Rules movement_rules() {
   return {
-      {"respell", "reshape", respell},
-      {"respell", "transpose", respell},
-      {"respell", "broadcast", respell},
-      {"sink-broadcast", Rule::kElementwise, sink_broadcast},
-      {"sink-broadcast", "concat", sink_broadcast_past_concat},
-      {"simplify-slice", "slice", simplify_slice},
-      {"simplify-concat", "concat", simplify_concat},
-      {"empty-padding", "pad", drop_unchanged_shape},
+      {"respell", ops::reshape, respell},
+      {"respell", ops::transpose, respell},
+      {"respell", ops::broadcast, respell},
+      {"sink-broadcast", OpDef::kElementwise, sink_broadcast},
+      {"sink-broadcast", ops::concat, sink_broadcast_past_concat},
+      {"simplify-slice", ops::slice, simplify_slice},
+      {"simplify-concat", ops::concat, simplify_concat},
+      {"empty-padding", ops::pad, drop_unchanged_shape},
   };
 }
 

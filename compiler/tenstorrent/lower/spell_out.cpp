@@ -1,0 +1,85 @@
+// The device's fused layers round to bf16 within. Where that would ruin a result, they become plain ops again.
+
+#include "compiler/ops/build.h"
+#include "compiler/tenstorrent/lower/device_forms.h"
+#include "compiler/tenstorrent/lower/exactness.h"
+#include "compiler/tenstorrent/lower/origins.h"
+#include "compiler/tenstorrent/lower/steps.h"
+#include "runtime/core/convert.h"
+
+namespace tessel {
+namespace {
+
+Value softmax_by_formula(const Op& op) {
+  const Value x = op.operand(0);
+  const Ints axes{op.attrs[attr::axis]};
+  const Value powers = emit(ops::exp, {x - reduce(ops::reduce_max, x, axes)});
+  return powers / reduce(ops::reduce_sum, powers, axes);
+}
+
+Value with_residual(const Op& norm) { return norm.operand(3) ? norm.operand(0) + norm.operand(3) : norm.operand(0); }
+
+Value norm_by_formula(const Op& op) {
+  Value x = cast(with_residual(op), wide_dtype(op.result().dtype()));
+  if (op.is(ops::layer_norm)) x = x - reduce(ops::reduce_mean, x, {-1});
+  x = x * emit(ops::rsqrt, {reduce(ops::reduce_mean, x * x, {-1}) + op.attrs[attr::epsilon]});
+  if (op.operand(1)) x = x * reshape(op.operand(1), {x.dim(-1)});
+  if (op.operand(2)) x = x + reshape(op.operand(2), {x.dim(-1)});
+  return cast(x, op.result().dtype());
+}
+
+Value spelled_out(Op& op, bool in_f32) {
+  if (op.is(ops::softmax)) return softmax_by_formula(op);
+  if (op.is(ops::layer_norm, ops::rms_norm)) return norm_by_formula(op);
+  if (op.is(ops::rotary)) return rotary_by_halves(op);
+  if (op.is(ops::split_heads)) return split_heads_by_slices(op);
+  if (op.is(ops::concat_heads)) return reshape(swap_axes(op.operand(0), 1, 2), op.result().shape());
+  const OpType activation = op.attrs[attr::activation];
+  // TTNN would cut the sums short once more to add the bias.
+  if (in_f32 && op.is(ops::linear) && op.operand(2)) {
+    const Value sum = emit(ops::linear, {op.operand(0), op.operand(1)}) + reshape(op.operand(2), {op.result().dim(-1)});
+    return !activation ? sum : emit(activation, {sum});
+  }
+  if (!activation) return {};
+  return emit(activation, {emit(op.def, op.operands(), op.attrs.without(attr::activation))});
+}
+
+}  // namespace
+
+void take_off_offsets(Function& function) {
+  const Ranges ranges(function.body());
+  const Origins origins(function.body(), ranges);
+  std::vector<Op*> ops = function.body().ops();
+  std::erase_if(ops, [&](const Op* op) {
+    if (!op->is(ops::layer_norm, ops::softmax) || op->result().elements() == 0 || op->result().dtype() == DType::BF16)
+      return true;
+    if (op->is(ops::layer_norm) && origins.rows_have_offsets(op->operand(0))) return false;
+    const Origin &x = origins.of(op->operand(0)), &residual = op->operand(3) ? origins.of(op->operand(3)) : x;
+    const auto is_early = [](const Origin& origin) { return origin.raw || origin.depth == 0; };
+    return !is_early(x) || !is_early(residual) || !(x.detailed || residual.detailed);
+  });
+  for (Op* op : ops) {
+    const Builder builder(*op);
+    const Value x = with_residual(*op);
+    const Value offset =
+        op->is(ops::softmax) ? reduce(ops::reduce_max, x, {op->attrs[attr::axis]}) : reduce(ops::reduce_mean, x, {-1});
+    op->result().replace_uses_with(
+        emit(op->def, op->is(ops::softmax) ? Values{x - offset} : Values{x - offset, op->operand(1), op->operand(2)},
+             op->attrs));
+  }
+}
+
+std::unordered_set<const Op*> spell_out_layers(Function& function, const Precision& precision) {
+  remove_dead_ops(function);
+  std::unordered_set<const Op*> attention;
+  for (Op* op : find_exactness(function.body(), Ranges(function.body()), precision).to_spell_out) {
+    const Builder builder(*op);
+    if (op->is(ops::sdpa))
+      attention.insert(op);
+    else if (const Value plain = spelled_out(*op, precision.wants_f32(*op)))
+      op->result().replace_uses_with(plain);
+  }
+  return attention;
+}
+
+}  // namespace tessel
