@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "backend/llvm/kernels.h"
+#include "compiler/tenstorrent/device.h"
 #include "runtime/core/error.h"
-#include "runtime/device/device.h"
 #include "runtime/program/launcher.h"
 
 namespace tessel {

@@ -42,7 +42,7 @@ class Encoder {
       memory = schema::CreateMemoryConfig(out_, static_cast<schema::Buffer>(layout.buffer),
                                           static_cast<schema::Page>(layout.page),
                                           static_cast<schema::Sharding>(layout.sharding), layout.grid.x, layout.grid.y,
-                                          layout.cores, layout.shard[0], layout.shard[1], layout.column_major);
+                                          layout.cores, layout.shard[0], layout.shard[1], false);
     known = schema::CreateTensorType(out_, static_cast<schema::DType>(type.dtype), out_.CreateVector(type.shape),
                                      memory, static_cast<schema::Padding>(type.padding.kind), type.padding.number);
     return known;

@@ -21,33 +21,11 @@ from profiled_ops import profiled_call
 
 ROOT = Path(__file__).resolve().parents[1]
 TESSEL = os.environ.get("TESSEL", str(ROOT / "build" / "tessel"))
-TABLE = ROOT / "runtime" / "device" / "cost_constants.cpp"
+TABLE = ROOT / "compiler" / "tenstorrent" / "cost" / "constants_table.h"
 
-# The constants to fit, each with a first guess from the hardware's documents.
+# The constants to fit, each with its first guess.
 GUESSES = {
-    "dram_read_share": 0.75,
-    "dram_write_share": 0.6,
-    "noc_share": 1.2,
-    "halo_share": 0.7,
-    "product_share": 0.6,
-    "overlap_loss": 0.1,
-    "launch_cycles": 600,
-    "l1_latency_cycles": 350,
-    "dram_delay_cycles": 100,
-    "page_cycles": 30,
-    "segment_cycles": 100,
-    "relay_passes": 2.5,
-    "step_cycles": 400,
-    "unpack_cycles_per_byte": 0.006,
-    "pack_cycles": 20,
-    "matrix_pass_cycles": 66,
-    "vector_pass_cycles": 280,
-    "transcendental_cycles": 1500,
-    "statistic_cycles": 3000,
-    "untilize_cycles": 380,
-    "score_cycles": 200,
-    "gather_cycles": 100,
-    "window_cycles": 35,
+    name: float(guess) for name, guess in re.findall(r"COST\((\w+), +[\d.]+, +[\d.]+, +([\d.]+)\)", TABLE.read_text())
 }
 WORMHOLE_READ_SHARE = 200 / 288  # published for readers that lie anywhere; no profile isolates it
 PULL = 0.15  # towards the guess, and Wormhole's constant towards Blackhole's, which far more rows speak of
@@ -129,7 +107,7 @@ def rewrite_table(constants: Constants) -> None:
     text = TABLE.read_text()
     for name in GUESSES:
         wormhole, blackhole = (f"{float(f'{arch[name]:.3g}'):g}" for arch in constants)
-        text = re.sub(rf'("{name}", +)[^/]*', rf"\g<1>{wormhole + ',':<10}{blackhole + '},':<10}", text)
+        text = re.sub(rf"(\({name}, +)\S+ +\S+ +", rf"\g<1>{wormhole + ',':<8} {blackhole + ',':<8} ", text)
     TABLE.write_text(text)
 
 

@@ -57,7 +57,7 @@ struct EntryReport {
       memory["grid"] = Ints{layout.grid.x, layout.grid.y};
       memory["cores"] = layout.cores;
       memory["shard"] = layout.shard;
-      memory["column_major"] = layout.column_major;
+      memory["column_major"] = false;  // shards always walk along rows of cores
     }
     memory["bank_bytes"] = bank_bytes(value.type, device);
     if (value.address) memory["address"] = *value.address;

@@ -90,10 +90,10 @@ std::string ttnn_layout(Page page) { return page == Page::Tile ? "TILE" : "ROW_M
 std::string memory_config(const Layout& layout) {
   const bool in_l1 = layout.buffer == Buffer::L1;
   if (!layout.sharded()) return in_l1 ? "L1" : "DRAM";
-  return fmt::format("sharded(\"{}\", grid=({}, {}), shard=({}, {}){}{}{})", layout.sharding, layout.grid.x,
+  return fmt::format("sharded(\"{}\", grid=({}, {}), shard=({}, {}){}{})", layout.sharding, layout.grid.x,
                      layout.grid.y, layout.shard[0], layout.shard[1],
                      layout.cores == layout.grid.cores() ? "" : fmt::format(", cores={}", layout.cores),
-                     layout.column_major ? ", column_major=True" : "", in_l1 ? "" : ", in_dram=True");
+                     in_l1 ? "" : ", in_dram=True");
 }
 
 std::string statement(std::string_view text, int depth) {

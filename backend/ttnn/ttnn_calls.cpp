@@ -1,4 +1,4 @@
-// The TTNN call of each device op. spelling.h explains the patterns.
+// Fills in the TTNN call that a device op's record gives. spelling.h explains the patterns.
 
 #include <fmt/ranges.h>
 
@@ -7,6 +7,7 @@
 #include "backend/ttnn/python_text.h"
 #include "backend/ttnn/spelling.h"
 #include "compiler/tenstorrent/ops/attention_widths.h"
+#include "compiler/tenstorrent/ops/device_op.h"
 #include "compiler/tenstorrent/ops/staging.h"
 #include "runtime/core/error.h"
 #include "runtime/kernels/formula.h"
@@ -17,65 +18,6 @@ namespace {
 using namespace python;
 
 // clang-format off
-/// Elementwise ops need a row only if they differ from these.
-constexpr std::string_view kUnary = "ttnn.{function}({0}, {memory})";
-constexpr std::string_view kBinary = "ttnn.{function}({0}, {second}, {memory})";
-
-constexpr Spelling kCalls[] = {
-    {"to_device",       "card.to_device({0}, {dtype}, {layout}, bound={bound}, padding={tile_padding})"},
-    {"to_host",         "card.to_host({0}, {numpy_dtype})"},
-    {"to_layout",       "ttnn.to_layout({0}, {layout}, {memory})"},
-    {"move",            "ttnn.to_memory_config({0}, {memory})"},
-    {"copy",            "ttnn.clone({0}, {memory})"},
-    {"fill_padding",    "ttnn.fill_implicit_tile_padding({0}, {value})"},
-    {"cast",            "ttnn.typecast({0}, {dtype}, {memory})"},
-    {"add",             "ttnn.add({0}, {second}, dtype={dtype}, activations={activations}, fast_and_approximate_mode={fast}, {memory})"},
-    {"sub",             "ttnn.subtract({0}, {second}, dtype={dtype}, fast_and_approximate_mode={fast}, {memory})"},
-    {"mul",             "ttnn.multiply({0}, {second}, dtype={dtype}, {memory})"},
-    {"div",             "ttnn.divide({0}, {second}, rounding_mode={rounding}, {memory})"},
-    {"where",           "ttnn.where({0}, {1}, {2}, {memory})"},
-    {"erf",             "ttnn.erf({0}, fast_and_approximate_mode=False, {memory})"},
-    {"gelu_tanh",       "ttnn.gelu({0}, variant=ttnn.GeluVariant.Tanh, {memory})"},
-    {"reshape",         "ttnn.reshape({0}, {result_shape}, {memory})"},
-    {"transpose",       "ttnn.permute({0}, {perm}, {memory})"},
-    {"slice",           "ttnn.slice({0}, {starts}, {ends}, {steps}, {memory})"},
-    {"concat",          "ttnn.concat([{operands}], dim={axis}, {memory})"},
-    {"broadcast",       "ttnn.repeat({0}, {repeats}, {memory})"},
-    {"pad",             "ttnn.pad({0}, {widths}, value={value=0.0}, {memory})"},
-    {"embedding",       "ttnn.embedding({0}, {1}, layout={layout}, dtype={dtype}, {memory})"},
-    {"gather_elements", "ttnn.gather({0}, {axis}, {1}, {memory})"},
-    {"reduce_sum",      "ttnn.sum({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
-    {"reduce_mean",     "ttnn.mean({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
-    {"reduce_max",      "ttnn.max({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
-    {"reduce_min",      "ttnn.min({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
-    {"cumsum",          "ttnn.cumsum({0}, {axis}, {memory})"},
-    {"argmax",          "ttnn.argmax({0}, dim={axis}, keepdim=True, {memory})"},
-    {"softmax",         "ttnn.softmax({0}, dim={axis}, numeric_stable=True, {memory}, compute_kernel_config={compute})"},
-    {"matmul",          "ttnn.matmul({0}, {1}, transpose_b={transpose_b?}, dtype={dtype}, {configs})"},
-    {"linear",          "ttnn.linear({0}, {1}, bias={2}, activation={unfused_activation}, dtype={dtype}, {configs})"},
-    {"layer_norm",      "ttnn.layer_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
-    {"rms_norm",        "ttnn.rms_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
-    {"rotary",          "rotary_embedding({0}, {1}, {2}, {memory})"},
-    {"split_heads",     "ttnn.transformer.split_query_key_value_and_split_heads({0}, num_heads={heads}, "
-                        "num_kv_heads={kv_heads}, transpose_key=False, {memory})"},
-    {"concat_heads",    "ttnn.transformer.concatenate_heads({0}, {memory})"},
-    {"sdpa",            "ttnn.transformer.scaled_dot_product_attention({0}, {1}, {2}, attn_mask={3}, is_causal={causal}, "
-                        "sliding_window_size={window}, scale={scale}, attention_sink={6}, "
-                        "output_concat_heads={concat_heads?}, {configs})"},
-    {"sdpa_decode",     "ttnn.transformer.scaled_dot_product_attention_decode({0}, {1}, {2}, attn_mask={3}, "
-                        "is_causal={causal}, cur_pos_tensor={5}, sliding_window_size={window}, scale={scale}, "
-                        "attention_sink={4}, {configs})"},
-    {"sdpa in a cache", "ttnn.transformer.chunked_scaled_dot_product_attention({0}, {1}, {2}, card.page_table({1}), "
-                        "chunk_start_idx_tensor={7}, sliding_window_size={window}, scale={scale}, attention_sink={6}, {configs})"},
-    {"fill_cache",      "fill_cache({0}, {1}, {2})"},
-    {"update_cache",    "update_cache({0}, {1}, {2})"},
-    {"conv2d",          "card.conv2d({0}, {1}, {2}, site={site}, {convolution}, stride={strides}, padding={padding}, "
-                        "dilation={dilations}, groups={groups=1}, dtype={dtype}, slice_config=ttnn.Conv2dL1FullSliceConfig, conv_config={conv_config}, "
-                        "compute_config={compute})"},
-    {"max_pool2d",      "ttnn.max_pool2d({0}, {pool}, dilation={dilations}, {pool_result})"},
-    {"avg_pool2d",      "ttnn.avg_pool2d({0}, {pool}, count_include_pad={count_pads?}, {pool_result})"},
-};
-
 /// By the name of the schema's table.
 constexpr Spelling kConfigs[] = {
     {"Matmul2D",          "ttnn.MatmulMultiCoreReuseMultiCastProgramConfig({fields}, transpose_mcast=False, fused_activation={activation})"},
@@ -86,16 +28,6 @@ constexpr Spelling kConfigs[] = {
     {"ShardedNorm",       "ttnn.LayerNormShardedMultiCoreProgramConfig({fields}, inplace=False)"},
 };
 
-constexpr Spelling kActivations[] = {
-    {"relu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU)"},
-    {"relu6",     "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU6)"},
-    {"gelu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 0.0)"},  // the parameter asks for an approximation
-    {"gelu_fast", "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 1.0)"},
-    {"gelu_tanh", "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH)"},
-    {"silu",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU)"},
-    {"sigmoid",   "ttnn.UnaryWithParam(ttnn.UnaryOpType.SIGMOID, 4.0, 0.0)"},  // whole tiles, and no approximation
-    {"tanh",      "ttnn.UnaryWithParam(ttnn.UnaryOpType.TANH, 0.0)"},
-};
 // clang-format on
 
 using Call = const PythonCall&;
@@ -109,7 +41,20 @@ std::string spell_row(std::span<const Spelling> table, std::string_view name, Ca
   return spell(pattern, call);
 }
 
-std::string activation(Call call) { return spell_row(kActivations, format_as(call.op.attrs[attr::activation]), call); }
+std::string activation(Call call) {
+  const OpType op = call.op.attrs[attr::activation];
+  if (!op) return "None";
+  const DeviceOp* record = find_device_op(op);
+  require(record && !record->as_activation.empty(), "TTNN cannot apply {} within another op", op);
+  return std::string(record->as_activation);
+}
+
+std::string spell_call(Call call) {
+  const DeviceOp* record = find_device_op(call.op.def);
+  require(record && !record->call.empty(), "TTNN has no {}", call.op.def);
+  const auto [operand, other] = record->variant;
+  return spell(!other.empty() && operand < call.operands.size() && call.operands[operand] ? other : record->call, call);
+}
 
 std::string config_fields(Call call) {
   std::vector<std::string> arguments;
@@ -234,7 +179,7 @@ std::string staged_call(Call call, const DeviceCall& in_dram, const Staging& sta
   std::vector<std::string> names(call.names.begin(), call.names.end());
   names[0] = fmt::format("ttnn.to_memory_config({}, {})", names[0], memory_config(staging.image.layout));
   const PythonCall window{op, sharded.operands, sharded.results, names, call.site};
-  return fmt::format("ttnn.to_memory_config({}, DRAM)", spell_row(kCalls, op.name(), window));
+  return fmt::format("ttnn.to_memory_config({}, DRAM)", spell_call(window));
 }
 
 }  // namespace
@@ -251,11 +196,7 @@ std::string ttnn_call(const PythonCall& call, const Device& device) {
         {{"grid_x", device.grid.x}, {"grid_y", device.grid.y}, {"q_chunk_size", kTile}, {"k_chunk_size", k_chunk}}};
     return ttnn_call({op, call.operands, call.results, call.names, call.site}, device);
   }
-  const OpType def = call.op.def;
-  if (def->has(OpDef::kElementwise) && find_pattern(kCalls, def->name).empty())
-    return spell(def->max_operands == 1 ? kUnary : kBinary, call);
-  const bool has_position = call.op.is(ops::sdpa) && call.operands.size() > 7 && call.operands[7];
-  return spell_row(kCalls, has_position ? "sdpa in a cache" : def->name, call);
+  return spell_call(call);
 }
 
 }  // namespace tessel

@@ -20,6 +20,11 @@ OpType parse_op(std::string_view name) {
 
 constexpr int kMaxLoopDepth = 32;
 
+bool uses_device(const Module& module) {
+  return std::ranges::any_of(
+      module.entries, [](const Function& entry) { return std::ranges::any_of(entry.all_ops(), &Op::touches_device); });
+}
+
 void read_field(const Attributes& attrs, std::string_view name, std::string& field) {
   field = attrs.get(Key<std::string>(name), field);
 }
@@ -68,6 +73,7 @@ class Parser {
                  [&] {
                    while (in_.skip_lines()) declaration();
                    require(!module_.entries.empty(), "expected a 'func'");
+                   if (!names_stage_ && uses_device(module_)) module_.stage = "lower";
                    verify(module_);
                  });
     return std::move(module_);
@@ -77,6 +83,7 @@ class Parser {
   void declaration() {
     if (in_.accept("module")) {
       const Attributes attrs = attributes();
+      names_stage_ = attrs.has("stage");
       read_field(attrs, "stage", module_.stage);
       Options::for_each(module_.options, [&](std::string_view name, auto& field) { read_field(attrs, name, field); });
     } else if (in_.accept("state")) {
@@ -142,7 +149,6 @@ class Parser {
     require(result.cores > 0 && result.cores <= x * y, "a grid of {}x{} cannot hold {} cores", x, y, result.cores);
     in_.expect("shard");
     result.shard = extent();
-    result.column_major = in_.accept("column_major");
     return result;
   }
 
@@ -346,6 +352,7 @@ class Parser {
 
   Scanner in_;
   Module module_;
+  bool names_stage_ = false;
   Symbols<std::shared_ptr<const MappedFile>> files_{"$"};
   Symbols<Weight> weights_{"@"};
   Symbols<Value> values_{"%"};

@@ -16,14 +16,14 @@ std::optional<int64_t> optional_integer(const Attributes& attrs, const Key<int64
 }  // namespace
 
 Attention Attention::of(const Op& sdpa) {
-  return {.q = sdpa.operand(0),
-          .k = sdpa.operand(1),
-          .v = sdpa.operand(2),
-          .bias = sdpa.operand(3),
-          .outside = sdpa.operand(4),
-          .keep = sdpa.operand(5),
-          .sink = sdpa.operand(6),
-          .position = sdpa.operand(7),
+  return {.q = sdpa.operand(ops::sdpa.q),
+          .k = sdpa.operand(ops::sdpa.k),
+          .v = sdpa.operand(ops::sdpa.v),
+          .bias = sdpa.operand(ops::sdpa.bias),
+          .outside = sdpa.operand(ops::sdpa.outside),
+          .keep = sdpa.operand(ops::sdpa.keep),
+          .sink = sdpa.operand(ops::sdpa.sink),
+          .position = sdpa.operand(ops::sdpa.position),
           .scale = sdpa.attrs[attr::scale],
           .softcap = sdpa.attrs[attr::softcap],
           .band_low = optional_integer(sdpa.attrs, attr::band_low),

@@ -18,7 +18,7 @@ std::string format_as(const Layout& layout) {
   text += fmt::format(" {} {}x{}", layout.sharding, layout.grid.x, layout.grid.y);
   if (layout.cores != layout.grid.cores()) text += fmt::format(" cores {}", layout.cores);
   text += fmt::format(" shard {}x{}", layout.shard[0], layout.shard[1]);
-  return layout.column_major ? text + " column_major" : text;
+  return text;
 }
 
 std::string format_as(const Padding& padding) {

@@ -30,7 +30,6 @@ struct Layout {
   Grid grid{};                     // the bounding rectangle of the cores, from core (0, 0)
   int64_t cores = 0;               // how many cores of `grid` are used, in the order that shards walk it
   std::array<int64_t, 2> shard{};  // height and width, in elements
-  bool column_major = false;       // shards walk the grid along y first
 
   bool on_device() const { return buffer != Buffer::Host; }
   bool sharded() const { return sharding != Sharding::Interleaved; }

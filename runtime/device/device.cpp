@@ -8,7 +8,6 @@
 #include <ranges>
 
 #include "runtime/core/error.h"
-#include "runtime/device/cost_constants.h"
 #include "runtime/files/json.h"
 
 namespace tessel {
@@ -18,20 +17,15 @@ using Json = nlohmann::ordered_json;
 
 constexpr int64_t kMaxGridSide = 32;
 
-std::array<Device, 4> with_costs(std::array<Device, 4> devices) {
-  for (Device& device : devices) device.costs = cost_constants(device.arch);
-  return devices;
-}
-
 // Programs keep the tables of convolutions and pools in DRAM, so no L1_SMALL is set aside.
 // clang-format off
-const std::array<Device, 4> kBuiltins = with_costs({{
+const std::array<Device, 4> kBuiltins{{
     //                      grid      L1         reserved small aligned DRAM banks         GB/s GHz   NoC
     {"n150", "wormhole_b0", {8, 8},   1'499'136, 105'824, 0,    16, 32, 12, 1'072'693'184, 288, 1.0,  32},
     {"n300", "wormhole_b0", {8, 8},   1'499'136, 105'824, 0,    16, 32, 12, 1'072'693'184, 288, 1.0,  32},
     {"p100", "blackhole",   {11, 10}, 1'572'864, 111'744, 0,    16, 64, 7,  4'277'141'376, 448, 1.35, 64},
     {"p150", "blackhole",   {11, 10}, 1'572'864, 111'744, 0,    16, 64, 8,  4'277'141'376, 512, 1.35, 64},
-}});
+}};
 // clang-format on
 
 Json as_object(const Device& device) {
@@ -63,15 +57,12 @@ double positive(const Json& value, std::string_view name) {
   return value.get<double>();
 }
 
-/// Replaces the fields of `object` that `given` has, and those of its costs.
+/// Replaces the fields of `object` that `given` has.
 void update(Json& object, const Json& given) {
   for (const auto& [name, value] : given.items()) {
     require(object.contains(name), "a device description has no field \"{}\"", name);
     require(value.is_object() || !object[name].is_object(), "\"{}\" must be an object", name);
-    if (object[name].is_object())
-      update(object[name], value);
-    else
-      object[name] = value;
+    object[name] = value;
   }
 }
 
@@ -139,9 +130,5 @@ Device parse_device(std::string_view json) {
 }
 
 std::string to_json(const Device& device) { return as_object(device).dump(); }
-
-Device find_device(std::string_view target, std::string_view description) {
-  return description.empty() ? builtin_device(target) : parse_device(description);
-}
 
 }  // namespace tessel

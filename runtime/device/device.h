@@ -23,7 +23,7 @@ struct Device {
   double dram_gb_per_s = 0;
   double clock_ghz = 0;
   double noc_bytes_per_cycle = 0;
-  CostConstants costs{};
+  CostConstants costs{};  // of the compiler's cost model, by name
 
   /// Tensors lie in `[l1_reserved_bytes, l1_top())`.
   int64_t l1_top() const { return l1_bytes - l1_small_bytes; }
@@ -38,8 +38,5 @@ const Device& builtin_device(std::string_view name);
 Device parse_device(std::string_view json);
 /// The whole description, on one line.
 std::string to_json(const Device& device);
-
-/// The device of a compilation: the description if there is one, and otherwise the built-in `target`.
-Device find_device(std::string_view target, std::string_view description);
 
 }  // namespace tessel

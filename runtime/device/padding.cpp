@@ -1,4 +1,4 @@
-// Each row was read off the kernel's source in TTNN 0.81.1, and `make test-kernels` holds it to the simulator.
+// Each rule was read off the kernel's source in TTNN 0.81.1, and `make test-kernels` holds it to the simulator.
 
 #include "runtime/device/padding.h"
 
@@ -127,58 +127,26 @@ PaddingUse sdpa(const Call& call, size_t index) {
   return {index == 1 ? Need::Finite : index == 3 ? Need::Masked : Need::Nothing};
 }
 
-struct Row {
-  OpType op;
+}  // namespace
+
+struct PaddingRule {
   Padding (*leaves)(const Call&);
   PaddingUse (*uses)(const Call&, size_t) = untouched;
 };
 
-// clang-format off
-constexpr Row kRows[] = {
-    {ops::constant,        as_declared},
-    {ops::to_device,       as_declared},
-    {ops::to_layout,       zero},
-    {ops::move,            copied},
-    {ops::copy,            copied},
-    {ops::cast,            cast,                   converted},
-    {ops::fill_padding,    given_value,            filled},
-    {ops::pad,             given_value,            filled},
-    {ops::reshape,         reshape},
-    {ops::transpose,       transpose},
-    {ops::slice,           slice},
-    {ops::concat,          copied_or_zero},
-    {ops::broadcast,       copied_or_zero},
-    {ops::embedding,       zero},
-    {ops::gather_elements, unknown,                refilled},
-    {ops::reduce_sum,      unknown,                refilled},
-    {ops::reduce_mean,     unknown,                refilled},
-    {ops::reduce_max,      unknown,                refilled},
-    {ops::reduce_min,      unknown,                refilled},
-    {ops::softmax,         finite_if_operands_are, softmax},
-    {ops::layer_norm,      norm},
-    {ops::rms_norm,        norm},
-    {ops::matmul,          finite_if_operands_are, product},
-    {ops::linear,          finite_if_operands_are, product},
-    {ops::rotary,          finite_if_operands_are},
-    {ops::split_heads,     copied},
-    {ops::concat_heads,    copied},
-    {ops::sdpa,            attention,              sdpa},
-    {ops::div,             quotient},
-};
+const PaddingRule padding::kUnknown{unknown}, padding::kZero{zero}, padding::kAsDeclared{as_declared};
+const PaddingRule padding::kCopied{copied}, padding::kCopiedOrZero{copied_or_zero};
+const PaddingRule padding::kFiniteIfOperandsAre{finite_if_operands_are}, padding::kTame{tame};
+const PaddingRule padding::kFills{given_value, filled}, padding::kOverwrites{unknown, refilled};
+const PaddingRule padding::kCast{cast, converted}, padding::kQuotient{quotient};
+const PaddingRule padding::kReshape{reshape}, padding::kTranspose{transpose}, padding::kSlice{slice};
+const PaddingRule padding::kSoftmax{finite_if_operands_are, softmax}, padding::kNorm{norm};
+const PaddingRule padding::kProduct{finite_if_operands_are, product}, padding::kSdpa{attention, sdpa};
 
-/// The elementwise ops that have no pole, no gap in their domain and no exponential growth.
-constexpr OpType kTame[] = {
-    ops::add,  ops::sub,  ops::mul,       ops::neg,  ops::abs, ops::relu,        ops::relu6,     ops::sigmoid,  ops::silu,
-    ops::tanh, ops::gelu, ops::gelu_tanh, ops::erf,  ops::sin, ops::hardsigmoid, ops::hardswish, ops::softplus, ops::cos,
-};
-// clang-format on
-
-Row row_of(const OpCall& op) {
-  if (const Row* row = std::ranges::find(kRows, op.def, &Row::op); row != std::end(kRows)) return *row;
-  return {op.def, std::ranges::contains(kTame, op.def) ? tame : unknown};
+static const PaddingRule& rule_of(const OpCall& op) {
+  const PaddingRule* rule = semantics(op.def).padding;
+  return rule ? *rule : padding::kUnknown;
 }
-
-}  // namespace
 
 bool has_padding(const TensorType& type) {
   return type.layout.page == Page::Tile && (ends_in_tile(type, -1) || ends_in_tile(type, -2));
@@ -199,11 +167,11 @@ bool satisfies(const Padding& padding, PaddingNeed need) {
 double filler(PaddingNeed need) { return need == Need::Masked ? kMasked : 0; }
 
 PaddingUse padding_use(const OpCall& op, OperandTypes operands, size_t index) {
-  return operands[index] && has_padding(*operands[index]) ? row_of(op).uses({op, operands}, index) : PaddingUse();
+  return operands[index] && has_padding(*operands[index]) ? rule_of(op).uses({op, operands}, index) : PaddingUse();
 }
 
 Padding padding_left(const OpCall& op, OperandTypes operands, const TensorType& result) {
-  return has_padding(result) ? row_of(op).leaves({op, operands, &result}) : kUnknown;
+  return has_padding(result) ? rule_of(op).leaves({op, operands, &result}) : kUnknown;
 }
 
 }  // namespace tessel

@@ -96,8 +96,9 @@ void run_rotary(const OpCall&, TensorSpan operands, TensorSpan results) {
 }  // namespace
 
 void add_attention_ops(std::vector<OpSemantics>& all) {
-  all.push_back({.op = ops::sdpa, .infer = infer_sdpa, .run = run_sdpa});
-  all.push_back({.op = ops::rotary, .infer = infer_rotary, .run = run_rotary});
+  all.push_back({.op = ops::sdpa, .infer = infer_sdpa, .run = run_sdpa, .padding = &padding::kSdpa});
+  all.push_back(
+      {.op = ops::rotary, .infer = infer_rotary, .run = run_rotary, .padding = &padding::kFiniteIfOperandsAre});
 }
 
 }  // namespace tessel

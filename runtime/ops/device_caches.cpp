@@ -53,8 +53,8 @@ void run_update(const OpCall& /*call*/, TensorSpan operands, TensorSpan results)
 }  // namespace
 
 void add_device_cache_ops(std::vector<OpSemantics>& all) {
-  all.push_back({ops::fill_cache, infer_fill, run_fill});
-  all.push_back({ops::update_cache, infer_update, run_update});
+  all.push_back({ops::fill_cache, infer_fill, run_fill, &padding::kUnknown});
+  all.push_back({ops::update_cache, infer_update, run_update, &padding::kUnknown});
 }
 
 }  // namespace tessel

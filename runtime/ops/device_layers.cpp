@@ -32,14 +32,15 @@ Types infer_decode(const OpCall& call, OperandTypes operands) {
   require(q.dim(0) == 1, "the query must be [1,B,H,D], but is {}", q);
   const int64_t batch = q.dim(1), heads = q.dim(2);
   const TensorType query{q.dtype, {batch, heads, 1, q.dim(3)}};
-  infer_types({ops::sdpa, call.attrs}, {{&query, &k, operands[2], nullptr, nullptr, nullptr, nullptr, operands[5]}});
+  infer_types({ops::sdpa, call.attrs},
+              {{&query, &k, operands[2], nullptr, nullptr, nullptr, nullptr, operands[ops::sdpa_decode.positions]}});
   require(operands[2]->shape == k.shape, "the values must have the shape of the keys, {}", k);
-  if (const TensorType* mask = operands[3]) {
+  if (const TensorType* mask = operands[ops::sdpa_decode.mask]) {
     require_float(*mask, "the mask");
     require(mask->shape == Shape{1, 1, heads, k.dim(2)} || mask->shape == Shape{batch, 1, heads, k.dim(2)},
             "the mask must be [1 or B,1,H,T], but is {}", *mask);
   }
-  if (const TensorType* sink = operands[4]) {
+  if (const TensorType* sink = operands[ops::sdpa_decode.sink]) {
     require_float(*sink, "the sink");
     require(sink->shape == Shape{heads, kTile}, "the sink must be [H,32], but is {}", *sink);
   }
@@ -53,14 +54,16 @@ void run_decode(const OpCall& call, TensorSpan operands, TensorSpan results) {
   const auto scaled = [&](const Tensor& x) {
     return apply(ops::mul, {{attr::scalar, scale}, {attr::dtype, DType::F32}}, {x});
   };
-  Tensor mask = operands[3], sink = operands[4];
+  Tensor mask = operands[ops::sdpa_decode.mask], sink = operands[ops::sdpa_decode.sink];
   if (mask) mask = scaled(mask).view({mask.dim(0), heads, 1, mask.dim(3)});
   if (sink)
     sink =
         scaled(apply(ops::slice, {{attr::axis, 1}, {attr::start, 0}, {attr::size, 1}}, {sink})).view({1, heads, 1, 1});
   const Tensor query = q.view({q.dim(1), heads, 1, q.dim(3)});
   const OpCall sdpa{ops::sdpa, call.attrs, call.compute};
-  convert(evaluate(sdpa, {{query, operands[1], operands[2], mask, {}, {}, sink, operands[5]}})[0], results[0]);
+  convert(
+      evaluate(sdpa, {{query, operands[1], operands[2], mask, {}, {}, sink, operands[ops::sdpa_decode.positions]}})[0],
+      results[0]);
 }
 
 /// The channels-first op of a two-dimensional one: `conv` for `conv2d`.
@@ -103,10 +106,10 @@ void run_window(const OpCall& call, TensorSpan operands, TensorSpan results) {
 }  // namespace
 
 void add_device_layer_ops(std::vector<OpSemantics>& all) {
-  all.push_back({ops::embedding, infer_embedding, run_embedding});
-  all.push_back({ops::sdpa_decode, infer_decode, run_decode});
+  all.push_back({ops::embedding, infer_embedding, run_embedding, &padding::kZero});
+  all.push_back({ops::sdpa_decode, infer_decode, run_decode, &padding::kUnknown});
   for (const OpType op : OpTypes{ops::conv2d, ops::max_pool2d, ops::avg_pool2d})
-    all.push_back({op, infer_window, run_window});
+    all.push_back({op, infer_window, run_window, &padding::kUnknown});
 }
 
 }  // namespace tessel

@@ -85,12 +85,12 @@ void to_device(const OpCall& call, TensorSpan operands, TensorSpan results) {
 
 void add_device_transfer_ops(std::vector<OpSemantics>& all) {
   all.push_back({.op = ops::saturate, .infer = converted_type, .run = saturate});
-  all.push_back({.op = ops::to_device, .infer = infer_to_device, .run = to_device});
-  all.push_back({.op = ops::to_host, .infer = converted_type, .run = copy});
-  all.push_back({.op = ops::to_layout, .infer = same_type, .run = copy});
-  all.push_back({.op = ops::copy, .infer = same_type, .run = copy});
-  all.push_back({.op = ops::fill_padding, .infer = infer_fill_padding, .run = copy});
-  all.push_back({.op = ops::move, .infer = same_type, .run = copy});
+  all.push_back({.op = ops::to_device, .infer = infer_to_device, .run = to_device, .padding = &padding::kAsDeclared});
+  all.push_back({.op = ops::to_host, .infer = converted_type, .run = copy, .padding = &padding::kUnknown});
+  all.push_back({.op = ops::to_layout, .infer = same_type, .run = copy, .padding = &padding::kZero});
+  all.push_back({.op = ops::copy, .infer = same_type, .run = copy, .padding = &padding::kCopied});
+  all.push_back({.op = ops::fill_padding, .infer = infer_fill_padding, .run = copy, .padding = &padding::kFills});
+  all.push_back({.op = ops::move, .infer = same_type, .run = copy, .padding = &padding::kCopied});
 }
 
 }  // namespace tessel

@@ -78,8 +78,11 @@ void add_elementwise_ops(std::vector<OpSemantics>& all) {
                             OperandTypes operands) { return infer_formula(formula, call, operands); },
         .run = [&formula](const OpCall& call, TensorSpan operands,
                           TensorSpan results) { run_formula(formula, call, operands, results[0]); },
+        .padding = formula.op == ops::div ? &padding::kQuotient
+                   : formula.has(kTame)   ? &padding::kTame
+                                          : &padding::kUnknown,
     });
-  all.push_back({.op = ops::cast, .infer = infer_cast, .run = run_cast});
+  all.push_back({.op = ops::cast, .infer = infer_cast, .run = run_cast, .padding = &padding::kCast});
 }
 
 }  // namespace tessel

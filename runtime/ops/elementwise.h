@@ -19,6 +19,7 @@ enum Trait : unsigned {
   kTruths = 64,     // all operands are
   kLibrary = 128,   // needs the C library, so generated code leaves it to the runtime
   kFuses = 256,     // an activation that a layer may take in
+  kTame = 512,      // has no pole, no gap in its domain and no exponential growth
   kNumbers = kFloats | kIntegers,
   kAny = kNumbers | kBools,
   kLogic = kFloats | kBools | kTruths | kPredicate,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/core/error.h"
+#include "runtime/device/padding_rules.h"
 #include "runtime/ops/op.h"
 
 namespace tessel {

@@ -150,7 +150,7 @@ OpSemantics gather_op(OpType name, Indexing indexing) {
   const auto run = [=](const OpCall& call, TensorSpan operands, TensorSpan results) {
     gather(operands[0], indexing.slices(call, operands[0], operands[1]), results[0]);
   };
-  return {.op = name, .infer = infer, .run = run};
+  return {.op = name, .infer = infer, .run = run, .padding = &padding::kOverwrites};
 }
 
 OpSemantics scatter_op(OpType name, Indexing indexing) {

@@ -29,7 +29,9 @@ OpSemantics layer_op(OpType name, Types (*infer)(const OpCall&, OperandTypes), L
     };
   };
   return {
-      .op = name, .infer = infer, .run = make_kernel(false), .prepare = [make_kernel] { return make_kernel(true); }};
+      .op = name, .infer = infer, .run = make_kernel(false), .padding = &padding::kProduct, .prepare = [make_kernel] {
+        return make_kernel(true);
+      }};
 }
 
 }  // namespace tessel

@@ -183,17 +183,21 @@ void run_concat_heads(const OpCall&, TensorSpan operands, TensorSpan results) {
 }  // namespace
 
 void add_movement_ops(std::vector<OpSemantics>& all) {
-  all.push_back({.op = ops::reshape, .infer = infer_reshape, .run = run_reshape});
+  all.push_back({.op = ops::reshape, .infer = infer_reshape, .run = run_reshape, .padding = &padding::kReshape});
   all.push_back({.op = ops::bitcast, .infer = infer_bitcast, .run = run_bitcast});
-  all.push_back({.op = ops::broadcast, .infer = infer_broadcast, .run = run_broadcast});
-  all.push_back({.op = ops::transpose, .infer = infer_transpose, .run = run_transpose});
-  all.push_back({.op = ops::slice, .infer = infer_slice, .run = run_slice});
-  all.push_back({.op = ops::concat, .infer = infer_concat, .run = run_concat});
-  all.push_back({.op = ops::pad, .infer = infer_pad, .run = run_pad});
+  all.push_back(
+      {.op = ops::broadcast, .infer = infer_broadcast, .run = run_broadcast, .padding = &padding::kCopiedOrZero});
+  all.push_back(
+      {.op = ops::transpose, .infer = infer_transpose, .run = run_transpose, .padding = &padding::kTranspose});
+  all.push_back({.op = ops::slice, .infer = infer_slice, .run = run_slice, .padding = &padding::kSlice});
+  all.push_back({.op = ops::concat, .infer = infer_concat, .run = run_concat, .padding = &padding::kCopiedOrZero});
+  all.push_back({.op = ops::pad, .infer = infer_pad, .run = run_pad, .padding = &padding::kFills});
   all.push_back({.op = ops::iota, .infer = infer_iota, .run = run_iota});
   all.push_back({.op = ops::update_slice, .infer = infer_update_slice, .run = run_update_slice});
-  all.push_back({.op = ops::split_heads, .infer = infer_split_heads, .run = run_split_heads});
-  all.push_back({.op = ops::concat_heads, .infer = infer_concat_heads, .run = run_concat_heads});
+  all.push_back(
+      {.op = ops::split_heads, .infer = infer_split_heads, .run = run_split_heads, .padding = &padding::kCopied});
+  all.push_back(
+      {.op = ops::concat_heads, .infer = infer_concat_heads, .run = run_concat_heads, .padding = &padding::kCopied});
 }
 
 }  // namespace tessel

@@ -17,7 +17,7 @@ Types infer_norm(const OpCall& call, OperandTypes operands) {
     require_float(*type, role);
     require(type->elements() == x.dim(-1), "{} for {} must have {} elements, but is {}", role, x, x.dim(-1), *type);
   }
-  if (const TensorType* residual = operands[3]) {
+  if (const TensorType* residual = operands[ops::layer_norm.residual]) {
     require_float(*residual, "the residual");
     require(broadcasts_to(residual->shape, x.shape), "the residual {} does not broadcast to {}", *residual, x);
   }
@@ -25,7 +25,8 @@ Types infer_norm(const OpCall& call, OperandTypes operands) {
 }
 
 void run_norm(const OpCall& call, TensorSpan operands, TensorSpan results) {
-  const Tensor &weight = operands[1], &bias = operands[2], &residual = operands[3], &result = results[0];
+  const Tensor &weight = operands[1], &bias = operands[2], &residual = operands[ops::layer_norm.residual],
+               &result = results[0];
   if (residual) formula(ops::add).apply(result.dtype(), std::array{operands[0], residual}, result);
   const Tensor& x = residual ? result : operands[0];
   const int64_t width = x.dim(-1);
@@ -44,7 +45,7 @@ void run_norm(const OpCall& call, TensorSpan operands, TensorSpan results) {
 
 void add_norm_ops(std::vector<OpSemantics>& all) {
   for (const OpType name : OpTypes{ops::layer_norm, ops::rms_norm})
-    all.push_back({.op = name, .infer = infer_norm, .run = run_norm});
+    all.push_back({.op = name, .infer = infer_norm, .run = run_norm, .padding = &padding::kNorm});
 }
 
 }  // namespace tessel

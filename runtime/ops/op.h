@@ -7,6 +7,8 @@
 
 namespace tessel {
 
+struct PaddingRule;
+
 enum class Fidelity : uint8_t { LoFi, HiFi2, HiFi3, HiFi4 };
 std::string_view format_as(Fidelity fidelity);
 
@@ -52,6 +54,8 @@ struct OpSemantics {
   /// The results' dtypes and shapes. Rejects, with the reason, all operands and attributes that `run` cannot take.
   std::function<Types(const OpCall&, OperandTypes)> infer{};
   Kernel run{};
+  /// For an op that runs on a device: what its kernel does with tile padding.
+  const PaddingRule* padding = nullptr;
   /// Optional. Makes a kernel like `run` for one instruction whose second operand is a weight: the kernel may keep what
   /// it derives from that weight, and from the shapes, for its later calls.
   std::function<Kernel()> prepare{};

@@ -74,7 +74,7 @@ OpSemantics reduce_op(OpType name, OpType combine, double identity, bool mean = 
     const int64_t count = x.elements() / result.elements();
     formula(ops::div).apply(wide, std::array{reduced, Tensor::scalar(wide, count)}, result);
   };
-  return {.op = name, .infer = infer_reduce, .run = run};
+  return {.op = name, .infer = infer_reduce, .run = run, .padding = &padding::kOverwrites};
 }
 
 struct Line {
@@ -198,11 +198,11 @@ void add_reduction_ops(std::vector<OpSemantics>& all) {
   all.push_back(reduce_op(ops::reduce_prod, ops::mul, 1));
   all.push_back(reduce_op(ops::reduce_max, ops::maximum, -INFINITY));
   all.push_back(reduce_op(ops::reduce_min, ops::minimum, INFINITY));
-  all.push_back({.op = ops::argmax, .infer = infer_arg, .run = run_arg<true>});
+  all.push_back({.op = ops::argmax, .infer = infer_arg, .run = run_arg<true>, .padding = &padding::kUnknown});
   all.push_back({.op = ops::argmin, .infer = infer_arg, .run = run_arg<false>});
   all.push_back({.op = ops::topk, .infer = infer_topk, .run = run_topk});
-  all.push_back({.op = ops::cumsum, .infer = infer_cumsum, .run = run_cumsum});
-  all.push_back({.op = ops::softmax, .infer = infer_softmax, .run = run_softmax});
+  all.push_back({.op = ops::cumsum, .infer = infer_cumsum, .run = run_cumsum, .padding = &padding::kUnknown});
+  all.push_back({.op = ops::softmax, .infer = infer_softmax, .run = run_softmax, .padding = &padding::kSoftmax});
 }
 
 }  // namespace tessel

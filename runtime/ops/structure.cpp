@@ -32,9 +32,7 @@ Types infer_kernel(const OpCall& call, OperandTypes) {
 }  // namespace
 
 void add_structure_ops(std::vector<OpSemantics>& all) {
-  all.push_back({
-      .op = ops::constant,
-  });
+  all.push_back({.op = ops::constant, .padding = &padding::kAsDeclared});
   all.push_back({.op = ops::load_state, .infer = infer_load_state});
   all.push_back({.op = ops::store_state, .infer = infer_store_state});
   all.push_back({.op = ops::kernel, .infer = infer_kernel});

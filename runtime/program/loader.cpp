@@ -41,8 +41,7 @@ Layout read_layout(const schema::MemoryConfig& memory) {
           .sharding = read_enum<Sharding>(memory.sharding(), "sharding"),
           .grid = {memory.grid_x(), memory.grid_y()},
           .cores = memory.cores(),
-          .shard = {memory.shard_height(), memory.shard_width()},
-          .column_major = memory.column_major()};
+          .shard = {memory.shard_height(), memory.shard_width()}};
 }
 
 TensorType read_type(const schema::TensorType& stored) {

@@ -10,7 +10,7 @@ function coreGrid({ memory }) {
       cores.append(core);
       if (memory?.buffer !== "l1") continue;
       const [width, height] = memory.grid ?? program.device.grid;
-      const shard = memory.column_major ? x * height + y : y * width + x;
+      const shard = y * width + x;
       if (!memory.grid) core.className = "interleaved";
       else if (x < width && y < height && shard < memory.cores) {
         core.className = "sharded";

@@ -25,14 +25,12 @@ def sharded(
     grid: tuple[int, int],
     shard: tuple[int, int],
     cores: int = 0,
-    column_major: bool = False,
     in_dram: bool = False,
 ) -> ttnn.MemoryConfig:
     """Shards on the first `cores` of a grid of columns and rows; by default, on all."""
-    used = ttnn.num_cores_to_corerangeset(cores or grid[0] * grid[1], ttnn.CoreCoord(*grid), not column_major)
-    orientation = ttnn.ShardOrientation.COL_MAJOR if column_major else ttnn.ShardOrientation.ROW_MAJOR
+    used = ttnn.num_cores_to_corerangeset(cores or grid[0] * grid[1], ttnn.CoreCoord(*grid), row_wise=True)
     buffer = ttnn.BufferType.DRAM if in_dram else ttnn.BufferType.L1
-    return ttnn.MemoryConfig(SHARDINGS[kind], buffer, ttnn.ShardSpec(used, shard, orientation))
+    return ttnn.MemoryConfig(SHARDINGS[kind], buffer, ttnn.ShardSpec(used, shard, ttnn.ShardOrientation.ROW_MAJOR))
 
 
 @functools.cache

@@ -25,7 +25,7 @@ Value concat_heads(Op& op) {
 /// A norm of each head goes after the split, so that the split is next to its product.
 Value transpose_before_norm(Op& op) {
   const Op* norm = op.operand(0).only_user() ? op.operand(0).op() : nullptr;
-  if (!norm || !(norm->is(ops::rms_norm, ops::layer_norm)) || norm->operand(3) ||
+  if (!norm || !(norm->is(ops::rms_norm, ops::layer_norm)) || norm->operand(ops::layer_norm.residual) ||
       !norm->operand(0).defined_by(ops::reshape) || op.attrs[attr::perm] != Ints{0, 2, 1, 3})
     return {};
   return emit(norm->def, {swap_axes(norm->operand(0), 1, 2), norm->operand(1), norm->operand(2)}, norm->attrs);

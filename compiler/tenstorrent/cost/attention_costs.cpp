@@ -15,7 +15,7 @@ int64_t tiles(int64_t elements) { return ceil_div(elements, kTile); }
 
 /// One chunk of Q against one of K: two products, the exponentials, and rescaling what has been summed so far.
 double step(const Machine& machine, const DeviceCall& call, int64_t q, int64_t k) {
-  const int64_t d = tiles(call.in().dim(-1)), accumulator = call.f32_accumulation() ? 4 : 8;
+  const int64_t d = tiles(call.in().dim(-1)), accumulator = call.accumulator_tiles();
   auto product = [&](int64_t columns) {
     return machine.product(call, largest_block({q, columns}, accumulator, false));
   };

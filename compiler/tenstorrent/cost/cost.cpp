@@ -1,20 +1,12 @@
 #include "compiler/tenstorrent/cost/cost.h"
 
-#include <unordered_map>
-
 #include "compiler/tenstorrent/cost/formulas.h"
+#include "compiler/tenstorrent/ops/device_op.h"
 
 namespace tessel {
 namespace {
 
 using namespace costs;
-
-Cost nothing(const Machine&, const DeviceCall&) { return {}; }
-
-Cost transfer(const Machine& machine, const DeviceCall& call) {
-  const double bytes = stored_bytes(call.op.is(ops::to_host) ? call.in() : call.out());
-  return {.kernel_us = machine.transfer_us + bytes / (1000 * machine.pcie_gb_per_s), .dram_bytes = bytes};
-}
 
 /// How many products each element of the result sums up.
 double terms_of(const DeviceCall& call) {
@@ -33,22 +25,6 @@ Cost on_host(const Machine& machine, const DeviceCall& call) {
   const double products = call.results.empty() ? 0 : terms_of(call) * call.out().elements();
   return {.kernel_us = machine.dispatch_us + bytes / (1000 * machine.host_gb_per_s) + products / kProductsPerUs};
 }
-
-// clang-format off
-const std::unordered_map<OpType, Formula*> kFormulas{
-    {ops::constant, nothing},      {ops::load_state, nothing},    {ops::store_state, nothing},
-    {ops::to_device, transfer},    {ops::to_host, transfer},
-    {ops::matmul, matmul},         {ops::linear, matmul},
-    {ops::sdpa, sdpa},             {ops::sdpa_decode, sdpa_decode},
-    {ops::conv2d, conv},           {ops::max_pool2d, pool},       {ops::avg_pool2d, pool},
-    {ops::layer_norm, norm},       {ops::rms_norm, norm},         {ops::softmax, softmax},       {ops::rotary, rotary},
-    {ops::reduce_sum, reduce},     {ops::reduce_mean, reduce},    {ops::reduce_max, reduce},     {ops::reduce_min, reduce},
-    {ops::move, costs::move},      {ops::to_layout, to_layout},   {ops::reshape, reshape},       {ops::transpose, transpose},
-    {ops::slice, rearrange},       {ops::concat, rearrange},      {ops::pad, rearrange},         {ops::broadcast, rearrange},
-    {ops::split_heads, heads},     {ops::concat_heads, heads},    {ops::embedding, embedding},
-    {ops::fill_cache, write_cache}, {ops::update_cache, write_cache}, {ops::copy, costs::move},
-};
-// clang-format on
 
 bool touches_device(const DeviceCall& call) {
   return std::ranges::any_of(call.operands, [](const TensorType* x) { return x && x->layout.on_device(); }) ||
@@ -69,11 +45,10 @@ Cost cost_of(const Machine& machine, const DeviceCall& call, bool view) {
   if (view && (call.op.is(ops::fill_padding, ops::pad))) return fill_padding(machine, call);
   const bool writes_in_place = call.op.is(ops::fill_cache, ops::update_cache);
   if ((view && !writes_in_place) || call.results.empty() || call.out().elements() == 0) return {};
-  const auto row = kFormulas.find(call.op.def);
-  if (row != kFormulas.end() && row->second == nothing) return {};
+  const DeviceOp* record = find_device_op(call.op.def);
+  if (record && record->cost == nothing) return {};
   if (!touches_device(call)) return on_host(machine, call);
-  if (row != kFormulas.end()) return row->second(machine, call);
-  return call.op.has(OpDef::kElementwise) ? elementwise(machine, call) : stream(machine, call);
+  return (record ? record->cost : stream)(machine, call);
 }
 
 double least_products(const DeviceCall& call) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The formulas behind the rows of the table in cost.cpp.
+// The formulas that the records of the device ops name.
 
 #include "compiler/tenstorrent/cost/cost.h"
 
@@ -35,6 +35,7 @@ Cost copy(const Machine& machine, const TensorType& from, const TensorType& to);
 
 using Formula = Cost(const Machine&, const DeviceCall&);
 
+Formula nothing, transfer;
 Formula matmul, sdpa, sdpa_decode, conv, pool;
 Formula elementwise, norm, softmax, reduce, rotary;
 Formula move, fill_padding, to_layout, reshape, transpose, rearrange, heads, embedding, write_cache, stream;

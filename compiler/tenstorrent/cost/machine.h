@@ -8,11 +8,10 @@
 
 namespace tessel {
 
-/// A device's cost constants, looked up once. runtime/device/cost_constants.cpp says what each means.
+/// A device's cost constants, looked up once. constants_table.h says what each means.
 struct Machine {
   explicit Machine(Device description) : device(std::move(description)) {}
 
-  double constant(const std::string& name) const { return device.costs.at(name); }
   double microseconds(double cycles) const { return cycles / (1000 * device.clock_ghz); }
   double cycles(double microseconds) const { return microseconds * 1000 * device.clock_ghz; }
   double dram_bytes_per_cycle() const { return device.dram_gb_per_s / device.clock_ghz; }
@@ -33,34 +32,10 @@ struct Machine {
   double relay(int64_t bytes) const { return page_cycles + relay_passes * bytes / device.noc_bytes_per_cycle; }
 
   const Device device;
-  const double dispatch_us = constant("dispatch_us");
-  const double transfer_us = constant("transfer_us");
-  const double pcie_gb_per_s = constant("pcie_gb_per_s");
-  const double host_gb_per_s = constant("host_gb_per_s");
-  const double bank_read_share = constant("bank_read_share");
-  const double dram_read_share = constant("dram_read_share");
-  const double dram_write_share = constant("dram_write_share");
-  const double noc_share = constant("noc_share");
-  const double halo_share = constant("halo_share");
-  const double product_share = constant("product_share");
-  const double overlap_loss = constant("overlap_loss");
-  const double launch_cycles = constant("launch_cycles");
-  const double l1_latency_cycles = constant("l1_latency_cycles");
-  const double dram_latency_cycles = l1_latency_cycles + constant("dram_delay_cycles");
-  const double page_cycles = constant("page_cycles");
-  const double segment_cycles = constant("segment_cycles");
-  const double relay_passes = constant("relay_passes");
-  const double step_cycles = constant("step_cycles");
-  const double unpack_cycles_per_byte = constant("unpack_cycles_per_byte");
-  const double pack_cycles = constant("pack_cycles");
-  const double matrix_pass_cycles = constant("matrix_pass_cycles");
-  const double vector_pass_cycles = constant("vector_pass_cycles");
-  const double transcendental_cycles = constant("transcendental_cycles");
-  const double statistic_cycles = constant("statistic_cycles");
-  const double untilize_cycles = constant("untilize_cycles");
-  const double score_cycles = constant("score_cycles");
-  const double gather_cycles = constant("gather_cycles");
-  const double window_cycles = constant("window_cycles");
+#define COST(name, ...) const double name = device.costs.at(#name);
+#include "compiler/tenstorrent/cost/constants_table.h"
+#undef COST
+  const double dram_latency_cycles = l1_latency_cycles + dram_delay_cycles;
 };
 
 /// The cycles that the matrix engine needs for a product of two tiles.

@@ -20,7 +20,7 @@ Schedule configured(const DeviceCall& call, const Product& product) {
   Extent per_core{field(call, "per_core_M", 1), field(call, "per_core_N", 1)};
   if (call.config.kind == "MatmulDramSharded") {  // its per_core_N is only where the result is stored
     per_core.width = ceil_div(product.n, call.device.dram_banks);
-    return {per_core, per_core, {1, std::min<int64_t>(per_core.width, call.f32_accumulation() ? 4 : 8)}, k_step, true};
+    return {per_core, per_core, {1, std::min<int64_t>(per_core.width, call.accumulator_tiles())}, k_step, true};
   }
   const Extent subblock{field(call, "out_subblock_h", 1), field(call, "out_subblock_w", 1)};
   if (call.config.kind == "MatmulBatched")
@@ -45,7 +45,7 @@ Schedule automatic(const DeviceCall& call, const Product& product) {
   auto even_part = [&](int64_t size) { return ceil_div(size, ceil_div(size, kLargestBlock)); };
   const Extent block{even_part(per_core.height), even_part(per_core.width)};
   const int64_t width = std::min<int64_t>(block.width, 2);
-  return {per_core, block, {std::min(block.height, (call.f32_accumulation() ? 4 : 8) / width), width}, k_step, false};
+  return {per_core, block, {std::min(block.height, call.accumulator_tiles() / width), width}, k_step, false};
 }
 
 /// The time for a step's tiles of one operand to reach the cores that use them.

@@ -173,4 +173,11 @@ Cost stream(const Machine& machine, const DeviceCall& call) {
   return program(machine, traffic, ceil_div(elements, cores * kTile * kTile) * machine.transcendental_cycles);
 }
 
+Cost nothing(const Machine&, const DeviceCall&) { return {}; }
+
+Cost transfer(const Machine& machine, const DeviceCall& call) {
+  const double bytes = stored_bytes(call.op.is(ops::to_host) ? call.in() : call.out());
+  return {.kernel_us = machine.transfer_us + bytes / (1000 * machine.pcie_gb_per_s), .dram_bytes = bytes};
+}
+
 }  // namespace tessel::costs

@@ -46,7 +46,7 @@ Cost convolve(const Machine& machine, const DeviceCall& call, const Part& part) 
   const int64_t rows = ceil_div(part.pixels, kTile), channels = call.in().dim(-1);
   const int64_t block = std::min(rows, ceil_div(field(call, "act_block_h_override", part.pixels), kTile));
   const double depth = part.kernel.height * ceil_div(part.kernel.width * round_up(channels, 8), kTile);
-  const Extent subblock = largest_block({block, part.columns}, call.f32_accumulation() ? 4 : 8, true);
+  const Extent subblock = largest_block({block, part.columns}, call.accumulator_tiles(), true);
   const bool by_height = part.across == 1 && call.in().layout.sharding != Sharding::Block;
   const int64_t senders = by_height ? 1 : std::max(shard_counts(call.in().layout).width, part.across);
   const int64_t steps = senders * (!by_height && fields.flag("full_inner_dim") ? 1 : part.kernel.height);

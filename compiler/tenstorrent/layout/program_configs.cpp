@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "compiler/tenstorrent/ops/blocks.h"
+#include "compiler/tenstorrent/ops/device_op.h"
 #include "compiler/tenstorrent/ops/product.h"
 
 namespace tessel {
@@ -134,7 +135,7 @@ class MatmulConfigs {
     return all;
   }
 
-  int64_t accumulator() const { return call_.f32_accumulation() ? 4 : 8; }
+  int64_t accumulator() const { return call_.accumulator_tiles(); }
 
   Extent subblock(const Partition& partition, Extent block) const {
     if (partition.by_batch) block = {std::gcd(partition.per_core.height, product_.m), product_.n};
@@ -187,7 +188,7 @@ void offer_sdpa(const DeviceCall& call, const Take& take) {
 ProgramConfig sharded_norm(const DeviceCall& call) {
   const Layout& layout = call.in().layout;
   const auto [height, width] = shard_tiles(layout);
-  const int64_t subblock = largest_divisor(width, call.f32_accumulation() ? 4 : 8);
+  const int64_t subblock = largest_divisor(width, call.accumulator_tiles());
   return on_grid("ShardedNorm", layout.grid, {{"block_h", height}, {"block_w", width}, {"subblock_w", subblock}});
 }
 
@@ -208,19 +209,29 @@ void offer_conv(const DeviceCall& call, Breadth breadth, const Take& take) {
 
 }  // namespace
 
+const ConfigFamily kProductConfigs{{"Matmul2D", "Matmul1D", "MatmulBatched", "MatmulDramSharded"},
+                                   [](const DeviceCall& call, Breadth breadth, const Take& take) {
+                                     if (breadth != Breadth::Defaults || !take({}))
+                                       MatmulConfigs(call).offer(breadth, take);
+                                   }};
+
+const ConfigFamily kSdpaConfigs{{"Sdpa"}, [](const DeviceCall& call, Breadth breadth, const Take& take) {
+                                  if (breadth == Breadth::Tuned || !take({})) offer_sdpa(call, take);
+                                }};
+
+const ConfigFamily kNormConfigs{{"ShardedNorm"}, [](const DeviceCall& call, Breadth, const Take& take) {
+                                  take(call.in().layout.sharded() ? sharded_norm(call) : ProgramConfig());
+                                }};
+
+const ConfigFamily kConvConfigs{{"Conv2d"}, [](const DeviceCall& call, Breadth breadth, const Take& take) {
+                                  if (call.out().layout.sharded()) return offer_conv(call, breadth, take);
+                                  take({});
+                                }};
+
 void offer_configs(const DeviceCall& call, Breadth breadth, const Take& take) {
-  const OpCall& op = call.op;
-  if (op.is(ops::matmul, ops::linear)) {
-    if (breadth != Breadth::Defaults || !take({})) MatmulConfigs(call).offer(breadth, take);
-  } else if (op.is(ops::sdpa, ops::sdpa_decode)) {
-    if (breadth == Breadth::Tuned || !take({})) offer_sdpa(call, take);
-  } else if ((op.is(ops::layer_norm, ops::rms_norm)) && call.in().layout.sharded()) {
-    take(sharded_norm(call));
-  } else if (op.is(ops::conv2d) && call.out().layout.sharded()) {
-    offer_conv(call, breadth, take);
-  } else {
-    take({});
-  }
+  const DeviceOp* record = find_device_op(call.op.def);
+  if (record && record->configs) return record->configs->offer(call, breadth, take);
+  take({});
 }
 
 }  // namespace tessel

@@ -15,4 +15,12 @@ enum class Breadth : uint8_t {
 /// legal. An empty one stands for no config. The call's own config holds the fields that are pinned.
 void offer_configs(const DeviceCall& call, Breadth breadth, const std::function<bool(const ProgramConfig&)>& take);
 
+/// The kinds of config that an op takes, and how `offer_configs` finds them for it.
+struct ConfigFamily {
+  std::vector<std::string_view> kinds;
+  void (*offer)(const DeviceCall&, Breadth, const std::function<bool(const ProgramConfig&)>& take);
+};
+
+extern const ConfigFamily kProductConfigs, kSdpaConfigs, kNormConfigs, kConvConfigs;
+
 }  // namespace tessel

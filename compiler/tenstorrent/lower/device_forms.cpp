@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ops/build.h"
+#include "compiler/tenstorrent/ops/device_op.h"
 #include "runtime/device/footprint.h"
 
 namespace tessel {
@@ -10,19 +11,12 @@ namespace {
 
 constexpr int64_t kMaxDeviceRank = 8;
 
-bool takes_integers(const Op& op) {
-  if (!op.has(OpDef::kElementwise)) return !is_layer(op) && !op.is(ops::reduce_mean);
-  return op.operands().size() > 1 ? !op.is(ops::pow)
-                                  : op.is(ops::cast, ops::neg, ops::abs, ops::relu, ops::not_, ops::bit_not);
-}
-
 /// The device has only i32, which neither wraps where a narrower type does nor holds a wider unsigned one.
-bool depends_on_integer_width(const Op& op) {
+bool depends_on_integer_width(const Op& op, const DeviceOp& record) {
   const DType from = op.operand(0).dtype(), to = op.result().dtype();
   if (!is_integer(from) || !is_integer(to) || to == DType::I32 || to == DType::I64) return false;
   if (op.is(ops::cast)) return is_signed(from) || element_bytes(from) >= element_bytes(to);
-  return op.is(ops::add, ops::sub, ops::mul, ops::neg, ops::abs, ops::bit_not, ops::shift_left, ops::reduce_sum,
-               ops::cumsum);
+  return record.integers == DeviceOp::Integers::MayWrap;
 }
 
 }  // namespace
@@ -44,18 +38,17 @@ bool padding_fills_dram(const Values& tensors, const Device& device) {
 std::string_view why_no_device_form(const Op& op) {
   if (op.has(OpDef::kStateful)) return op.attrs[attr::on_device] ? "" : "only a KV cache is kept on the device";
   if (op.is(ops::checked_index)) return "the device would not notice an index out of range";
-  const bool elementwise = op.has(OpDef::kElementwise) && !op.is(ops::gelu_fast, ops::saturate);
-  const bool layer = is_layer(op) && !op.is(ops::conv, ops::conv_transpose, ops::max_pool, ops::avg_pool);
-  if (!elementwise && !moves_data(op) && !is_reduction(op) && !is_gather(op) && !layer && !writes_cache(op) &&
-      !op.is(ops::cumsum, ops::argmax, ops::embedding))
-    return "TTNN has no such op";
+  // A `gather` is still to become this, or an embedding.
+  const DeviceOp* record = find_device_op(op.is(ops::gather) ? OpType(ops::gather_elements) : op.def);
+  if (!record || !record->place) return "TTNN has no such op";
   for (const Values* values : {&op.operands(), &op.results()})
     for (Value value : *values) {
       if (value && value.elements() == 0) return "a tensor is empty";
       if (value && value.rank() > kMaxDeviceRank) return "a tensor has more than 8 axes";
     }
-  if (!is_float(op.operand(0).dtype()) && !takes_integers(op)) return "TTNN has it only for floats";
-  if (depends_on_integer_width(op)) return "the device has no integers of that width";
+  if (!is_float(op.operand(0).dtype()) && record->integers == DeviceOp::Integers::No)
+    return "TTNN has it only for floats";
+  if (depends_on_integer_width(op, *record)) return "the device has no integers of that width";
   return {};
 }
 

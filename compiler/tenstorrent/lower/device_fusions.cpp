@@ -22,7 +22,7 @@ Value activation_into_add(Op& op) {
 
 Value concat_heads_into_attention(Op& op) {
   const Op* sdpa = sole_producer(op, ops::sdpa);
-  if (!sdpa || sdpa->attrs.has(attr::concat_heads) || sdpa->operand(7)) return {};
+  if (!sdpa || sdpa->attrs.has(attr::concat_heads) || sdpa->operand(ops::sdpa.position)) return {};
   const DType dtype = op.result().dtype();
   const OpCall call{sdpa->def, sdpa->attrs.with({attr::concat_heads, 1}), sdpa->compute};
   const Value joined = emit_on_device(call, sdpa->operands(), dtype).result();

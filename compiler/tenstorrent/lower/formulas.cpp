@@ -6,6 +6,7 @@
 #include "compiler/ops/build.h"
 #include "compiler/tenstorrent/lower/device_forms.h"
 #include "compiler/tenstorrent/lower/steps.h"
+#include "compiler/tenstorrent/ops/device_op.h"
 
 namespace tessel {
 namespace {
@@ -100,14 +101,14 @@ Value match_batches(Op& op) {
 Value fit_linear(Op& op) {
   const Value x = op.operand(0);
   const OpType activation = op.attrs.get(attr::activation, ops::relu);
-  if (!activation.is(ops::relu, ops::relu6, ops::gelu, ops::gelu_tanh, ops::silu, ops::sigmoid, ops::tanh))
+  if (!find_device_op(activation) || find_device_op(activation)->as_activation.empty())
     return emit(activation, {emit(ops::linear, op.operands())});
   const Value result = rebuilt(op, {x.rank() == 1 ? as_row(x) : x, op.operand(1), as_row(op.operand(2))});
   return result ? reshape(result, op.result().shape()) : result;
 }
 
 Value fit_norm(Op& op) {
-  Value x = op.operand(0), residual = op.operand(3);
+  Value x = op.operand(0), residual = op.operand(ops::layer_norm.residual);
   if (residual && residual.shape() != x.shape()) x = x + std::exchange(residual, {});
   return rebuilt(op, {x, as_row(op.operand(1)), as_row(op.operand(2)), residual});
 }
@@ -138,10 +139,10 @@ Value concat_narrow_heads(Op& op) {
 
 Value expand_attention_operands(Op& op) {
   const Value q = op.operand(0), k = op.operand(1);
-  Value mask = op.operand(3), sink = op.operand(6);
+  Value mask = op.operand(ops::sdpa.bias), sink = op.operand(ops::sdpa.sink);
   if (mask) mask = broadcast(mask, {mask.dim(0), mask.dim(1), q.dim(2), k.dim(2)});
   if (sink) sink = broadcast(sink, {1, q.dim(1), 1, 1});
-  return rebuilt(op, {q, k, op.operand(2), mask, {}, {}, sink, op.operand(7)});
+  return rebuilt(op, {q, k, op.operand(2), mask, {}, {}, sink, op.operand(ops::sdpa.position)});
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "compiler/ir/ir.h"
 #include "compiler/overrides.h"
-#include "runtime/device/device.h"
+#include "compiler/tenstorrent/device.h"
 
 namespace tessel {
 

@@ -17,7 +17,10 @@ Value softmax_by_formula(const Op& op) {
   return powers / reduce(ops::reduce_sum, powers, axes);
 }
 
-Value with_residual(const Op& norm) { return norm.operand(3) ? norm.operand(0) + norm.operand(3) : norm.operand(0); }
+Value with_residual(const Op& norm) {
+  return norm.operand(ops::layer_norm.residual) ? norm.operand(0) + norm.operand(ops::layer_norm.residual)
+                                                : norm.operand(0);
+}
 
 Value norm_by_formula(const Op& op) {
   Value x = cast(with_residual(op), wide_dtype(op.result().dtype()));
@@ -54,7 +57,9 @@ void take_off_offsets(Function& function) {
     if (!op->is(ops::layer_norm, ops::softmax) || op->result().elements() == 0 || op->result().dtype() == DType::BF16)
       return true;
     if (op->is(ops::layer_norm) && origins.rows_have_offsets(op->operand(0))) return false;
-    const Origin &x = origins.of(op->operand(0)), &residual = op->operand(3) ? origins.of(op->operand(3)) : x;
+    const Origin &x = origins.of(op->operand(0)), &residual = op->operand(ops::layer_norm.residual)
+                                                                  ? origins.of(op->operand(ops::layer_norm.residual))
+                                                                  : x;
     const auto is_early = [](const Origin& origin) { return origin.raw || origin.depth == 0; };
     return !is_early(x) || !is_early(residual) || !(x.detailed || residual.detailed);
   });

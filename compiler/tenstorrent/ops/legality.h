@@ -2,10 +2,14 @@
 
 // What TTNN accepts, and how much L1 it then needs. The policies, the planner and the checker all ask here.
 
+#include "compiler/tenstorrent/device.h"
 #include "compiler/tenstorrent/ops/sharding.h"
 #include "runtime/ops/op.h"
 
 namespace tessel {
+
+/// How many tiles the accumulator holds.
+constexpr int64_t accumulator_tiles(bool f32_sums) { return f32_sums ? 4 : 8; }
 
 /// One TTNN call with everything about it chosen. `config` takes the place of `op.config`.
 struct DeviceCall {
@@ -21,6 +25,7 @@ struct DeviceCall {
   const TensorType& out() const { return results.front(); }
   /// TTNN's own default differs from op to op, so a call without a compute config counts as the costlier case.
   bool f32_accumulation() const { return !op.compute || op.compute->f32_accumulation; }
+  int64_t accumulator_tiles() const { return tessel::accumulator_tiles(f32_accumulation()); }
 };
 
 /// The rule that a call breaks, or else what it needs besides its operands and results. Sizes are never below TTNN's.

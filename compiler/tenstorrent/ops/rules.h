@@ -1,6 +1,6 @@
 #pragma once
 
-// The rules behind the rows of the table in legality.cpp. Their figures were observed on TTNN 0.81.1.
+// What the rules of the device ops share. Their figures were observed on TTNN 0.81.1.
 
 #include <algorithm>
 
@@ -31,14 +31,18 @@ inline bool divides(int64_t part, int64_t whole) { return part > 0 && whole % pa
 
 /// The bytes of a tile of intermediate sums.
 inline int64_t partial_tile(const DeviceCall& call) { return call.f32_accumulation() ? kF32Tile : kBf16Tile; }
-/// How many tiles the accumulator holds.
-inline int64_t accumulator_tiles(const DeviceCall& call) { return call.f32_accumulation() ? 4 : 8; }
 
 /// Whether `test` holds for each operand and result that is on the device.
 bool all_tensors(const DeviceCall& call, auto test) {
   auto passes = [&](const TensorType* type) { return !type || !type->layout.on_device() || test(*type); };
   return std::ranges::all_of(call.operands, passes) &&
          std::ranges::all_of(call.results, [&](const TensorType& type) { return passes(&type); });
+}
+
+inline int64_t widest_tile(const DeviceCall& call) {
+  int64_t widest = kBf16Tile;
+  all_tensors(call, [&](const TensorType& type) { return widest = std::max(widest, tile_of(type)); });
+  return widest;
 }
 
 inline bool all_in_dram(const DeviceCall& call) {
@@ -52,14 +56,5 @@ inline Grid config_grid(const ProgramConfig& config) {
 /// The shards that TTNN gives the result of a convolution or a pool whose image has these.
 Layout window_result(const DeviceCall& call, const Layout& image);
 bool is_global_average(const OpCall& op);
-
-using Rule = Verdict(const DeviceCall&);
-
-Rule matmul;
-Rule sdpa, sdpa_decode, split_heads, concat_heads, rotary;
-Rule elementwise, cast, norm, softmax, reduce;
-Rule move, copy, fill_padding, to_layout, reshape, transpose, slice, concat, broadcast, pad, embedding;
-Rule fill_cache, update_cache;
-Rule conv, pool;
 
 }  // namespace tessel::rules

@@ -69,7 +69,6 @@ std::string_view layout_fault(const TensorType& type, const Device& device) {
   const bool tiled = layout.page == Page::Tile;
   if (!tiled && (type.dtype == DType::BFP8 || type.dtype == DType::BFP4)) return "block floats exist only as tiles";
   if (!layout.sharded()) return {};
-  if (layout.column_major) return "shards walk along rows of cores";
   if (!tiled && !has_row_shards(type, layout, device))
     return "row-major tensors have only height shards of aligned rows";
   if (type.elements() == 0) return "an empty tensor has no shards";

@@ -1,7 +1,7 @@
 // Ops that only move data. Many take a detour through row-major copies, which TTNN places like the operand or the
 // result. Such calls stay in DRAM, so that their copies shift no L1 address.
 
-#include "compiler/tenstorrent/ops/rules.h"
+#include "compiler/tenstorrent/ops/records.h"
 
 namespace tessel::rules {
 namespace {
@@ -57,8 +57,6 @@ Verdict view_of_operand(const DeviceCall& call, int64_t scratch_bytes) {
   if (call.out().layout != call.in().layout) return refuse("a view keeps its operand's memory config");
   return {.scratch_bytes = scratch_bytes, .view = true};
 }
-
-}  // namespace
 
 Verdict move(const DeviceCall& call) {
   const Layout &from = call.in().layout, &to = call.out().layout;
@@ -167,6 +165,90 @@ Verdict embedding(const DeviceCall& call) {
   const bool whole_tiles = call.out().dim(-1) % kTile == 0 && call.out().dim(-2) % kTile == 0;
   if (!whole_tiles && !all_in_dram(call)) return refuse(kDetour);
   return needs_up_to(call, (4 * kTile + 4) * row_bytes(call.out()) + few_tiles(call.out()), 256 * kBf16Tile + 128);
+}
+
+Op& place_embedding(Placer& on, const Op& op) {
+  const Value table = op.operand(ops::embedding.table);
+  const Value indices = on.indices(op.operand(ops::embedding.indices), table.dim(0), Page::RowMajor);
+  return emit_on_device(Placer::call_of(op), {indices, on.as(table, DType::BF16, Page::RowMajor)}, DType::BF16);
+}
+
+}  // namespace
+
+DeviceOps movement_ops() {
+  return {
+      {.op = ops::move,
+       .operands = Sharded,
+       .results = Sharded,
+       .pages = Pages::Any,
+       .legal = move,
+       .cost = costs::move,
+       .call = "ttnn.to_memory_config({0}, {memory})"},
+      {.op = ops::copy, .legal = copy, .cost = costs::move, .call = "ttnn.clone({0}, {memory})"},
+      {.op = ops::fill_padding,
+       .operands = Sharded,
+       .results = Sharded,
+       .legal = fill_padding,
+       .cost = costs::stream,
+       .call = "ttnn.fill_implicit_tile_padding({0}, {value})"},
+      {.op = ops::to_layout,
+       .pages = Pages::Either,
+       .legal = to_layout,
+       .cost = costs::to_layout,
+       .call = "ttnn.to_layout({0}, {layout}, {memory})"},
+      {.op = ops::reshape,
+       .place = Placer::movement,
+       .integers = Integers::Yes,
+       .operands = Sharded,
+       .results = Sharded,
+       .pages = Pages::Either,
+       .legal = reshape,
+       .cost = costs::reshape,
+       .call = "ttnn.reshape({0}, {result_shape}, {memory})"},
+      {.op = ops::transpose,
+       .place = Placer::movement,
+       .integers = Integers::Yes,
+       .pages = Pages::Either,
+       .legal = transpose,
+       .cost = costs::transpose,
+       .call = "ttnn.permute({0}, {perm}, {memory})"},
+      {.op = ops::slice,
+       .place = Placer::movement,
+       .integers = Integers::Yes,
+       .pages = Pages::Either,
+       .legal = slice,
+       .cost = costs::rearrange,
+       .call = "ttnn.slice({0}, {starts}, {ends}, {steps}, {memory})"},
+      {.op = ops::concat,
+       .place = Placer::movement,
+       .integers = Integers::Yes,
+       .pages = Pages::Either,
+       .legal = concat,
+       .cost = costs::rearrange,
+       .call = "ttnn.concat([{operands}], dim={axis}, {memory})"},
+      {.op = ops::broadcast,
+       .place = Placer::movement,
+       .integers = Integers::Yes,
+       .pages = Pages::Either,
+       .legal = broadcast,
+       .cost = costs::rearrange,
+       .call = "ttnn.repeat({0}, {repeats}, {memory})"},
+      {.op = ops::pad,
+       .place = Placer::movement,
+       .integers = Integers::Yes,
+       .pages = Pages::Either,
+       .legal = pad,
+       .cost = costs::rearrange,
+       .call = "ttnn.pad({0}, {widths}, value={value=0.0}, {memory})"},
+      {.op = ops::embedding,
+       .place = place_embedding,
+       .integers = Integers::Yes,
+       .converts = true,
+       .pages = Pages::Either,
+       .legal = embedding,
+       .cost = costs::embedding,
+       .call = "ttnn.embedding({0}, {1}, layout={layout}, dtype={dtype}, {memory})"},
+  };
 }
 
 }  // namespace tessel::rules

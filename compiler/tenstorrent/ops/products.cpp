@@ -1,7 +1,7 @@
 // `matmul` and `linear`, under each of TTNN's program configs.
 
 #include "compiler/tenstorrent/ops/product.h"
-#include "compiler/tenstorrent/ops/rules.h"
+#include "compiler/tenstorrent/ops/records.h"
 
 namespace tessel::rules {
 namespace {
@@ -30,7 +30,7 @@ std::string_view blocking_fault(const DeviceCall& call, const Product& product, 
   if (!rules::divides(k_step, product.k)) return "in0_block_w must divide K";
   if (per_core.height <= 0 || per_core.width <= 0 || !divides(block, per_core) || !divides(subblock, block))
     return "the subblock must divide the block, and the block a core's part";
-  if (subblock.height * subblock.width > accumulator_tiles(call)) return "the subblock exceeds the accumulator";
+  if (subblock.height * subblock.width > call.accumulator_tiles()) return "the subblock exceeds the accumulator";
   if (call.out().layout.sharded() && !(contiguous(subblock, per_core) && contiguous(block, per_core)))
     return "with a sharded result, blocks and subblocks are one tile high or as wide as the shard";
   const Layout& a = call.in().layout;
@@ -155,10 +155,8 @@ Verdict dram_sharded(const DeviceCall& call, const Product& product, const Block
   const int64_t width = shard_tiles(b).width;
   return needs(
       blocking.k_step * (2 * tile_of(call.in(0)) + 3 * width * tile_of(call.in(1))) +
-      output_bytes(call, {1, round_up(width, accumulator_tiles(call))}, false, true));  // padded to whole subblocks
+      output_bytes(call, {1, round_up(width, call.accumulator_tiles())}, false, true));  // padded to whole subblocks
 }
-
-}  // namespace
 
 Verdict matmul(const DeviceCall& call) {
   const TensorType &a = call.in(0), &b = call.in(1);
@@ -183,6 +181,39 @@ Verdict matmul(const DeviceCall& call) {
   if (call.config.kind == "MatmulBatched") return batched(call, product, blocking);
   if (call.config.kind == "MatmulDramSharded") return dram_sharded(call, product, blocking);
   return multicast(call, product, blocking);
+}
+
+Op& place_matmul(Placer& on, const Op& op) {
+  const Value a = op.operand(0), b = op.operand(1);
+  if (on.is_exact(op.result()))
+    return Placer::build(op, {on.as(a, DType::F32), on.as(b, DType::F32)},
+                         on.precision.of_layer(op, DType::F32, false).compute);
+  return emit_on_device(Placer::call_of(op, on.precision.products), {on.activation(a), on.activation(b)}, DType::BF16);
+}
+
+}  // namespace
+
+DeviceOps product_ops() {
+  return {
+      {.op = ops::matmul,
+       .place = place_matmul,
+       .converts = true,
+       .operands = Sharded,
+       .results = Sharded,
+       .legal = matmul,
+       .configs = &kProductConfigs,
+       .cost = costs::matmul,
+       .call = "ttnn.matmul({0}, {1}, transpose_b={transpose_b?}, dtype={dtype}, {configs})"},
+      {.op = ops::linear,
+       .place = Placer::with_weights,
+       .converts = true,
+       .operands = Sharded,
+       .results = Sharded,
+       .legal = matmul,
+       .configs = &kProductConfigs,
+       .cost = costs::matmul,
+       .call = "ttnn.linear({0}, {1}, bias={2}, activation={unfused_activation}, dtype={dtype}, {configs})"},
+  };
 }
 
 }  // namespace tessel::rules

@@ -1,6 +1,6 @@
 // The ops that write into a KV cache in place.
 
-#include "compiler/tenstorrent/ops/rules.h"
+#include "compiler/tenstorrent/ops/records.h"
 
 namespace tessel::rules {
 namespace {
@@ -15,8 +15,6 @@ std::string_view cache_fault(const DeviceCall& call) {
   return call.in().dim(-1) % kTile == 0 ? "" : "the head size is a multiple of 32";
 }
 
-}  // namespace
-
 Verdict fill_cache(const DeviceCall& call) {
   if (const auto fault = cache_fault(call); !fault.empty()) return refuse(fault);
   const int64_t table_bytes = round_up(call.in(2).elements() * element_bytes(DType::I32), call.device.dram_alignment);
@@ -30,6 +28,35 @@ Verdict update_cache(const DeviceCall& call) {
   if (batch > call.device.grid.cores() || call.in().dim(1) > kTile)
     return refuse("an update needs a core for each batch entry, and at most 32 heads");
   return {.scratch_bytes = (batch + 6) * row_bytes + 2 * kBf16Tile, .temporary_bytes = row_bytes, .view = true};
+}
+
+Op& place_write(Placer& on, const Op& op) {
+  const Value cache = op.operand(0);
+  const int64_t places = op.is(ops::fill_cache) ? cache.dim(0) * cache.dim(1) * cache.dim(2) / kTile : cache.dim(2);
+  return Placer::build(op, {on.bf16(cache), on.bf16(op.operand(1)), on.places(op.operand(2), places)});
+}
+
+}  // namespace
+
+DeviceOps cache_ops() {
+  return {
+      {.op = ops::fill_cache,
+       .place = place_write,
+       .integers = Integers::Yes,
+       .results = Dram,
+       .pages = Pages::Either,
+       .legal = fill_cache,
+       .cost = costs::write_cache,
+       .call = "fill_cache({0}, {1}, {2})"},
+      {.op = ops::update_cache,
+       .place = place_write,
+       .integers = Integers::Yes,
+       .results = Dram,
+       .pages = Pages::Either,
+       .legal = update_cache,
+       .cost = costs::write_cache,
+       .call = "update_cache({0}, {1}, {2})"},
+  };
 }
 
 }  // namespace tessel::rules

@@ -1,7 +1,7 @@
 // Convolutions and pools. TTNN first gathers on each core the pixels that the core's windows cover: the halo.
 
 #include "compiler/tenstorrent/ops/narrow_images.h"
-#include "compiler/tenstorrent/ops/rules.h"
+#include "compiler/tenstorrent/ops/records.h"
 #include "compiler/tenstorrent/ops/staging.h"
 #include "runtime/core/convert.h"
 
@@ -97,21 +97,6 @@ bool has_pads(const Attributes& attrs) {
   return attrs[attr::pads_before] != Ints{0, 0} || attrs[attr::pads_after] != Ints{0, 0};
 }
 
-}  // namespace
-
-Layout window_result(const DeviceCall& call, const Layout& image) {
-  const int64_t columns = image.sharding != Sharding::Block ? 1
-                          : call.op.is(ops::conv2d)         ? call.device.grid.x
-                                                            : image.grid.x;
-  return split_into(call.out(), image.sharding, {shard_counts(image).height, columns}, call.device);
-}
-
-bool is_global_average(const OpCall& op) {
-  if (!op.is(ops::avg_pool2d) || has_pads(op.attrs)) return false;
-  const Ints& image = op.attrs[attr::image];
-  return op.attrs[attr::kernel] == Ints{image[1], image[2]};
-}
-
 Verdict conv(const DeviceCall& call) {
   const Attributes& attrs = call.op.attrs;
   const Window window(attrs, {call.in(1).dim(2), call.in(1).dim(3)});
@@ -148,6 +133,57 @@ Verdict pool(const DeviceCall& call) {
   const int64_t columns = shard_tiles(call.out().layout).width;
   return with_halo(call, Window(call.op.attrs, {kernel[0], kernel[1]}),
                    (4 * std::min<int64_t>(columns, 8) + 2 * columns + 6) * kBf16Tile + 2 * index_bytes(call));
+}
+
+}  // namespace
+
+Layout window_result(const DeviceCall& call, const Layout& image) {
+  const int64_t columns = image.sharding != Sharding::Block ? 1
+                          : call.op.is(ops::conv2d)         ? call.device.grid.x
+                                                            : image.grid.x;
+  return split_into(call.out(), image.sharding, {shard_counts(image).height, columns}, call.device);
+}
+
+bool is_global_average(const OpCall& op) {
+  if (!op.is(ops::avg_pool2d) || has_pads(op.attrs)) return false;
+  const Ints& image = op.attrs[attr::image];
+  return op.attrs[attr::kernel] == Ints{image[1], image[2]};
+}
+
+DeviceOps window_ops() {
+  return {
+      {.op = ops::conv2d,
+       .place = Placer::with_weights,
+       .converts = true,
+       .operands = Sharded,
+       .results = Sharded,
+       .pages = Pages::Any,
+       .legal = conv,
+       .configs = &kConvConfigs,
+       .cost = costs::conv,
+       .call = "card.conv2d({0}, {1}, {2}, site={site}, {convolution}, stride={strides}, padding={padding}, "
+               "dilation={dilations}, groups={groups=1}, dtype={dtype}, slice_config=ttnn.Conv2dL1FullSliceConfig, "
+               "conv_config={conv_config}, "
+               "compute_config={compute})"},
+      {.op = ops::max_pool2d,
+       .place = Placer::pool,
+       .converts = true,
+       .operands = Sharded,
+       .results = Sharded,
+       .pages = Pages::Any,
+       .legal = pool,
+       .cost = costs::pool,
+       .call = "ttnn.max_pool2d({0}, {pool}, dilation={dilations}, {pool_result})"},
+      {.op = ops::avg_pool2d,
+       .place = Placer::pool,
+       .converts = true,
+       .operands = Sharded,
+       .results = Sharded,
+       .pages = Pages::Any,
+       .legal = pool,
+       .cost = costs::pool,
+       .call = "ttnn.avg_pool2d({0}, {pool}, count_include_pad={count_pads?}, {pool_result})"},
+  };
 }
 
 }  // namespace tessel::rules

@@ -2,8 +2,9 @@
 
 #include <bit>
 
+#include "compiler/ops/attention.h"
 #include "compiler/tenstorrent/ops/attention_widths.h"
-#include "compiler/tenstorrent/ops/rules.h"
+#include "compiler/tenstorrent/ops/records.h"
 
 namespace tessel::rules {
 namespace {
@@ -37,8 +38,6 @@ std::string_view attention_fault(const DeviceCall& call, const TensorType* posit
 int64_t key_value_bytes(const DeviceCall& call, int64_t chunk_tiles) {
   return 2 * chunk_tiles * tiles(call.in().dim(-1)) * (tile_of(call.in(1)) + tile_of(call.in(2)));
 }
-
-}  // namespace
 
 Verdict sdpa(const DeviceCall& call) {
   const TensorType* position = call.operand(kPosition);
@@ -97,7 +96,7 @@ Verdict sdpa_decode(const DeviceCall& call) {
   const int64_t p = tiles(call.in().dim(2)), k = chunk / kTile, d = tiles(call.in().dim(-1));
   if (call.in().dim(-1) != decode_head_width(call.in().dim(-1), call.f32_accumulation()))
     return refuse("a head that exceeds the accumulator is a multiple of it, or its last channels are lost");
-  if (!std::has_single_bit<uint64_t>(std::min(p * k, accumulator_tiles(call))))
+  if (!std::has_single_bit<uint64_t>(std::min(p * k, call.accumulator_tiles())))
     return refuse("the scores of a chunk fill the accumulator, or are a power of two of tiles");
   const int64_t positions_and_window =
       call.operand(kDecodePositions) ? (1 + call.op.attrs.has(attr::band_low) * p * k) * kBf16Tile : 0;
@@ -124,6 +123,81 @@ Verdict rotary(const DeviceCall& call) {
   if (call.in(1).dtype != call.in(2).dtype) return refuse("the two tables have one dtype");
   const int64_t tile = tile_of(call.in()), table_tile = std::max(tile_of(call.in(1)), kBf16Tile);
   return needs((6 * tiles(width) + 1) * tile + (4 * tiles(width) + 3) * table_tile);
+}
+
+Op& place_sdpa(Placer& on, const Op& op) {
+  const Attention a = Attention::of(op);
+  return Placer::build(op,
+                       {on.activation(a.q),
+                        on.activation(a.k),
+                        on.activation(a.v),
+                        on.bf16(a.bias),
+                        {},
+                        {},
+                        on.bf16(a.sink),
+                        on.places(a.position, a.keys() - a.queries() + 1)},
+                       on.precision.attention);
+}
+
+Op& place_decode(Placer& on, const Op& op) {
+  Values operands;
+  for (size_t i = 0; i < ops::sdpa_decode.positions; ++i) operands.push_back(on.bf16(op.operand(i)));
+  operands.push_back(on.places(op.operand(ops::sdpa_decode.positions), op.operand(ops::sdpa_decode.k).dim(2)));
+  return Placer::build(op, operands, on.precision.attention);
+}
+
+Op& place_heads(Placer& on, const Op& op) { return Placer::build(op, {on.activation(op.operand(0))}); }
+
+Op& place_rotary(Placer& on, const Op& op) {
+  return Placer::build(op, {on.activation(op.operand(ops::rotary.x)), on.bf16(op.operand(ops::rotary.cos)),
+                            on.bf16(op.operand(ops::rotary.sin))});
+}
+
+}  // namespace
+
+DeviceOps attention_ops() {
+  return {
+      {.op = ops::sdpa,
+       .place = place_sdpa,
+       .results = Sharded,
+       .pages = Pages::Either,
+       .legal = sdpa,
+       .configs = &kSdpaConfigs,
+       .cost = costs::sdpa,
+       .call = "ttnn.transformer.scaled_dot_product_attention({0}, {1}, {2}, attn_mask={3}, is_causal={causal}, "
+               "sliding_window_size={window}, scale={scale}, attention_sink={6}, "
+               "output_concat_heads={concat_heads?}, {configs})",
+       .variant =
+           {ops::sdpa.position,
+            "ttnn.transformer.chunked_scaled_dot_product_attention({0}, {1}, {2}, card.page_table({1}), "
+            "chunk_start_idx_tensor={7}, sliding_window_size={window}, scale={scale}, attention_sink={6}, {configs})"}},
+      {.op = ops::sdpa_decode,
+       .place = place_decode,
+       .operands = Sharded,
+       .pages = Pages::Either,
+       .legal = sdpa_decode,
+       .configs = &kSdpaConfigs,
+       .cost = costs::sdpa_decode,
+       .call = "ttnn.transformer.scaled_dot_product_attention_decode({0}, {1}, {2}, attn_mask={3}, "
+               "is_causal={causal}, cur_pos_tensor={5}, sliding_window_size={window}, scale={scale}, "
+               "attention_sink={4}, {configs})"},
+      {.op = ops::split_heads,
+       .place = place_heads,
+       .legal = split_heads,
+       .cost = costs::heads,
+       .call = "ttnn.transformer.split_query_key_value_and_split_heads({0}, num_heads={heads}, "
+               "num_kv_heads={kv_heads}, transpose_key=False, {memory})"},
+      {.op = ops::concat_heads,
+       .place = place_heads,
+       .legal = concat_heads,
+       .cost = costs::heads,
+       .call = "ttnn.transformer.concatenate_heads({0}, {memory})"},
+      {.op = ops::rotary,
+       .place = place_rotary,
+       .legal = rotary,
+       .cost = costs::rotary,
+       .call = "rotary_embedding({0}, {1}, {2}, {memory})"},
+  };
 }
 
 }  // namespace tessel::rules

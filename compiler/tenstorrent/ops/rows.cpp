@@ -1,16 +1,9 @@
-// Elementwise ops, norms, softmax and reductions.
+// The ops that work along an axis: norms, softmax, reductions and gathers.
 
-#include "compiler/tenstorrent/ops/rules.h"
-#include "runtime/core/convert.h"
+#include "compiler/tenstorrent/ops/records.h"
 
 namespace tessel::rules {
 namespace {
-
-int64_t widest_tile(const DeviceCall& call) {
-  int64_t widest = kBf16Tile;
-  all_tensors(call, [&](const TensorType& type) { return widest = std::max(widest, tile_of(type)); });
-  return widest;
-}
 
 /// The weight and the bias of a norm, for `width` tiles.
 int64_t affine_bytes(const DeviceCall& call, int64_t width) {
@@ -21,7 +14,8 @@ Verdict sharded_norm(const DeviceCall& call) {
   const Layout& layout = call.in().layout;
   if (layout.sharding == Sharding::Height) return refuse("a norm takes block or width shards, never height shards");
   if (layout.cores != layout.grid.cores()) return refuse("a norm's shards fill their rectangle of cores");
-  if (call.out().layout != layout || (call.operand(3) && call.in(3).layout != layout))
+  if (call.out().layout != layout ||
+      (call.operand(ops::layer_norm.residual) && call.in(ops::layer_norm.residual).layout != layout))
     return refuse("a sharded norm's result and residual are sharded like its input");
 
   const Attributes& fields = call.config.fields;
@@ -30,7 +24,7 @@ Verdict sharded_norm(const DeviceCall& call) {
       fields.integer("block_w") != width)
     return refuse("a sharded norm needs a config with its input's grid and shard");
   const int64_t subblock = fields.integer("subblock_w");
-  if (!divides(subblock, width) || subblock > accumulator_tiles(call))
+  if (!divides(subblock, width) || subblock > call.accumulator_tiles())
     return refuse("subblock_w must divide block_w and fit the accumulator");
 
   const int64_t statistics = call.op.is(ops::layer_norm) ? 2 : 1, across = shard_counts(layout).width;
@@ -42,42 +36,9 @@ Verdict sharded_norm(const DeviceCall& call) {
   return needs(partials * partial + mask_bytes + affine_bytes(call, width) + 2 * kBf16Tile);
 }
 
-}  // namespace
-
-Verdict elementwise(const DeviceCall& call) {
-  const TensorType& result = call.out();
-  for (const TensorType* operand : call.operands)
-    if (operand && operand->layout.sharded() && operand->shape != result.shape)
-      return refuse("an operand that is broadcast is interleaved");
-  const auto is_vector = [](const TensorType* x) { return x && x->rank() == 1 && x->elements() > 1; };
-  if (call.op.is(ops::where) && result.rank() > 1 && std::ranges::any_of(call.operands, is_vector))
-    return refuse("`where` repeats a row only if it has two axes");
-  if (is_block_float(result) && result.rank() > 0 && result.dim(-1) % kBlockFloatGroup != 0 && !call.op.is(ops::cast))
-    return refuse("block floats would share an exponent with what the op makes of the padding");
-  const auto differs = [&](const TensorType* x) { return x && x->dtype != call.in().dtype; };
-  if (!call.op.is(ops::add) && !call.op.is(ops::sub) && !call.op.is(ops::mul) &&
-      std::ranges::any_of(call.operands, differs))
-    return refuse("only `add`, `sub` and `mul` mix dtypes");
-  if (call.op.is(ops::pow) && call.operand(1) && !is_float(result.dtype))
-    return refuse("an integer's exponent is a scalar");
-  // Two tiles for each tensor, and up to two more for each operand that is broadcast or converted first.
-  const int64_t operands = std::ranges::count_if(call.operands, std::identity()) + call.op.attrs.has(attr::scalar);
-  const bool is_logic = call.op.is(ops::and_, ops::or_, ops::xor_);  // these first compare with zero
-  if (is_logic && call.op.attrs.has(attr::scalar) && !all_in_dram(call))
-    return refuse("a logical op with a scalar makes a copy, which belongs in DRAM");
-  return needs((4 * operands + (is_logic ? 8 : 2)) * widest_tile(call));
-}
-
-Verdict cast(const DeviceCall& call) {
-  const Layout &from = call.in().layout, &to = call.out().layout;
-  if (from.page != to.page) return refuse("a cast keeps the page layout");
-  if ((from.sharded() || to.sharded()) && from != to) return refuse("a cast keeps the shards");
-  return needs(2 * (tile_of(call.in()) + tile_of(call.out())));
-}
-
 Verdict norm(const DeviceCall& call) {
   const TensorType& x = call.in();
-  const TensorType* residual = call.operand(3);
+  const TensorType* residual = call.operand(ops::layer_norm.residual);
   if (!is_float(x.dtype) || x.dtype == DType::BFP4) return refuse("a norm takes f32, bf16 or bfp8");
   for (const TensorType* affine : {call.operand(1), call.operand(2)})
     if (affine && affine->layout.sharded()) return refuse("a norm's weight and bias are interleaved");
@@ -85,7 +46,7 @@ Verdict norm(const DeviceCall& call) {
   if (call.config || call.out().layout.sharded() || (residual && residual->layout.sharded()))
     return refuse("an interleaved norm takes no config and no shards");
 
-  const int64_t block = accumulator_tiles(call), partial = partial_tile(call);
+  const int64_t block = call.accumulator_tiles(), partial = partial_tile(call);
   const int64_t partial_rows =
       (call.op.is(ops::layer_norm) || call.operand(1) || call.operand(2) ? 2 : 1) + (residual ? 1 : 0);
   auto bytes = [&](int64_t width) {
@@ -110,7 +71,7 @@ Verdict softmax(const DeviceCall& call) {
   }
   if (tuned) {
     const bool masked = x.dim(axis) % kTile != 0;
-    const int64_t block = accumulator_tiles(call), fixed = (masked ? 4 : 2) * block * tile + 6 * partial;
+    const int64_t block = call.accumulator_tiles(), fixed = (masked ? 4 : 2) * block * tile + 6 * partial;
     const int64_t per_tile = masked ? 2 * partial : tile + partial;
     constexpr int64_t kStreamedTiles = 80;
     return needs_up_to(call, fixed + round_up(length, block) * per_tile, fixed + kStreamedTiles * (tile + 2 * partial));
@@ -134,6 +95,125 @@ Verdict reduce(const DeviceCall& call) {
       call.out().layout.buffer == Buffer::L1)
     return refuse("tall columns are reduced in parts, which lie like the result and belong in DRAM");
   return needs(16 * (one_program ? widest_tile(call) : kF32Tile) + 4 * kF32Tile);
+}
+
+/// TTNN transposes the tensors first, and picks a kernel that streams if whole rows do not fit.
+Verdict composite(const DeviceCall& call) {
+  return {.scratch_bytes = call.device.l1_usable_bytes(), .copies_in_dram = true};
+}
+
+Op& place_norm(Placer& on, const Op& op) {
+  const ops::Norm& norm = ops::layer_norm;
+  const Value x = on.activation(op.operand(norm.x)), residual = on.as(op.operand(norm.residual), x.dtype());
+  return Placer::build(op, {x, on.bf16(op.operand(norm.weight)), on.bf16(op.operand(norm.bias)), residual},
+                       on.precision.statistics);
+}
+
+Op& place_softmax(Placer& on, const Op& op) {
+  return Placer::build(op, {on.bf16(op.operand(0))}, on.precision.statistics);
+}
+
+/// Floats are f32 if the result must be.
+Value in_dtype_of_result(Placer& on, const Op& op) {
+  const Value x = op.operand(0);
+  return on.as(x, is_float(x.dtype()) ? on.common_dtype(op.results()) : on.common_dtype({&x, 1}));
+}
+
+Op& place_along_axes(Placer& on, const Op& op) {
+  return Placer::build(op, {in_dtype_of_result(on, op)},
+                       is_reduction(op) ? std::optional(on.precision.statistics) : std::nullopt);
+}
+
+Op& place_argmax(Placer& on, const Op& op) {
+  const Value x = op.operand(0);
+  return emit_on_device(Placer::call_of(op), {on.as(x, on.common_dtype({&x, 1}), Page::RowMajor)}, DType::U32,
+                        Page::RowMajor);
+}
+
+Op& place_gather(Placer& on, const Op& op) {
+  const int64_t size = op.operand(0).dim(op.attrs[attr::axis]);
+  return Placer::build(
+      op, {in_dtype_of_result(on, op), on.indices(op.operand(ops::gather_elements.indices), size, Page::Tile)});
+}
+
+}  // namespace
+
+DeviceOps row_ops() {
+  return {
+      {.op = ops::layer_norm,
+       .place = place_norm,
+       .operands = Sharded,
+       .results = Sharded,
+       .legal = norm,
+       .configs = &kNormConfigs,
+       .cost = costs::norm,
+       .call = "ttnn.layer_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
+      {.op = ops::rms_norm,
+       .place = place_norm,
+       .operands = Sharded,
+       .results = Sharded,
+       .legal = norm,
+       .configs = &kNormConfigs,
+       .cost = costs::norm,
+       .call = "ttnn.rms_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
+      {.op = ops::softmax,
+       .place = place_softmax,
+       .operands = Sharded,
+       .results = Sharded,
+       .legal = softmax,
+       .cost = costs::softmax,
+       .call = "ttnn.softmax({0}, dim={axis}, numeric_stable=True, {memory}, compute_kernel_config={compute})"},
+      {.op = ops::reduce_sum,
+       .place = place_along_axes,
+       .integers = Integers::MayWrap,
+       .legal = reduce,
+       .cost = costs::reduce,
+       .call = "ttnn.sum({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+      {.op = ops::reduce_mean,
+       .place = place_along_axes,
+       .legal = reduce,
+       .cost = costs::reduce,
+       .call = "ttnn.mean({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+      {.op = ops::reduce_max,
+       .place = place_along_axes,
+       .integers = Integers::Yes,
+       .legal = reduce,
+       .cost = costs::reduce,
+       .call = "ttnn.max({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+      {.op = ops::reduce_min,
+       .place = place_along_axes,
+       .integers = Integers::Yes,
+       .legal = reduce,
+       .cost = costs::reduce,
+       .call = "ttnn.min({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+      {.op = ops::cumsum,
+       .place = place_along_axes,
+       .integers = Integers::MayWrap,
+       .operands = Dram,
+       .results = Dram,
+       .legal = composite,
+       .cost = costs::stream,
+       .call = "ttnn.cumsum({0}, {axis}, {memory})"},
+      {.op = ops::argmax,
+       .place = place_argmax,
+       .integers = Integers::Yes,
+       .converts = true,
+       .operands = Dram,
+       .results = Dram,
+       .pages = Pages::Either,
+       .legal = needs_all_l1,
+       .cost = costs::stream,
+       .call = "ttnn.argmax({0}, dim={axis}, keepdim=True, {memory})"},
+      {.op = ops::gather_elements,
+       .place = place_gather,
+       .integers = Integers::Yes,
+       .operands = Dram,
+       .results = Dram,
+       .pages = Pages::Either,
+       .legal = composite,
+       .cost = costs::stream,
+       .call = "ttnn.gather({0}, {axis}, {1}, {memory})"},
+  };
 }
 
 }  // namespace tessel::rules
