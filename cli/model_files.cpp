@@ -7,8 +7,8 @@
 #include "cli/numbers.h"
 #include "compiler/ir/text.h"
 #include "compiler/overrides.h"
+#include "compiler/tenstorrent/device.h"
 #include "frontend/decoder.h"
-#include "runtime/device/device.h"
 
 namespace tessel::cli {
 namespace {

@@ -2,6 +2,7 @@
 // points, multiplied there, and interpolated. Patches that give 4x4 pixels need 36 products in place of 144.
 
 #include <cmath>
+#include <ranges>
 
 #include "compiler/cpu/noise.h"
 #include "compiler/cpu/steps.h"
@@ -15,7 +16,6 @@ constexpr int64_t kTaps = 3;
 /// With fewer patches than this, reading the larger weights costs more than is saved; with fewer channels, the
 /// transforms do.
 constexpr int64_t kFewestPatches = 16, kFewestChannels = 32;
-constexpr int64_t kProbedChannels = 8;
 /// A sum's rounding error is a few millionths of its patch's largest. That is too much for sums that are this many
 /// times smaller, unless the error is negligible in itself.
 constexpr double kWidestRange = 32, kHarmless = 32;
@@ -136,7 +136,7 @@ class Winograd {
     const Value products = matmul(
         spread,
         builder.constant(lazily(ops::reshape, filters, {{attr::shape, Ints{side_ * side_, inputs_, outputs_}}})));
-    const Value pixels = gather_pixels(products, image, builder.constant(by_tap_));
+    const Value pixels = gather_pixels(products, image, builder.constant(by_tap_), builder.constant(beyond_image()));
     return slice(slice(pixels, 1, 0, conv_.result().dim(1)), 2, 0, conv_.result().dim(2));
   }
 
@@ -150,7 +150,7 @@ class Winograd {
     return kernel.op().result();
   }
 
-  Value gather_pixels(Value products, Value image, Value filters) const {
+  Value gather_pixels(Value products, Value image, Value filters, Value beyond) const {
     const Shape shape{batch_, grid_[0] * step_, grid_[1] * step_, outputs_};
     KernelBuilder kernel(conv_, "winograd", {DType::F32, shape});
     const Access points = points_of(products, batch_, grid_, side_, outputs_);
@@ -164,8 +164,9 @@ class Winograd {
       store_square(kernel, patches_of({}, shape, grid_, step_, step_), starts, sums);
     };
 
-    const Value even = is_even(kernel, points, box);
-    kernel.when(even, [&] { finish({}, on_both_axes(transforms_.result(), load_square(kernel, points, box))); });
+    const Value sums = on_both_axes(transforms_.result(), load_square(kernel, points, box));
+    const Value even = is_even(kernel, sums, box, beyond);
+    kernel.when(even, [&] { finish({}, sums); });
     const Value rows = where(even, kernel.index(0), kernel.index(step_));
     Builder::of(rows).loop(rows, {}, [&](Value row, const Values&) {
       finish(row, direct_sums(kernel, image, filters, box, row));
@@ -175,17 +176,26 @@ class Winograd {
   }
 
   /// The transforms would spread an infinity, a NaN or the rounding of a huge pixel over its whole patch, so such a
-  /// patch is summed directly. Each reaches every channel of the products, so a few channels tell.
-  Value is_even(KernelBuilder& kernel, const Access& points, Box box) const {
-    box.starts[5] = {};
-    box.sizes[5] = kProbedChannels;
-    const Value probed = on_both_axes(transforms_.result(), load_square(kernel, points, box));
+  /// patch is summed directly.
+  Value is_even(KernelBuilder& kernel, Value sums, const Box& box, Value beyond) const {
+    const int64_t pixels = step_ * step_, channels = box.sizes[5];
     const Value sizes =
-        reduce(ops::reduce_sum, emit(ops::abs, {reshape(probed, {step_ * step_, kProbedChannels})}), {1});
-    const Value mean =
-        reshape(reduce(ops::reduce_sum, sizes, {0}), {}) / static_cast<double>(step_ * step_ * kProbedChannels);
-    const Value least = -reshape(reduce(ops::reduce_max, -sizes, {0}), {}) / static_cast<double>(kProbedChannels);
-    return emit(ops::less, {mean, least * kWidestRange + kHarmless});
+        reshape(reduce(ops::reduce_sum, emit(ops::abs, {reshape(sums, {pixels, channels})}), {1}), {1, 1, pixels});
+    const Value unused =
+        kernel.load(Access::dense(beyond, beyond.shape()), {{box.starts[1], box.starts[2], {}}, sizes.shape()});
+    const Value mean = reshape(reduce(ops::reduce_sum, sizes, {2}), {}) / static_cast<double>(pixels);
+    const Value least = -reshape(reduce(ops::reduce_max, unused - sizes, {2}), {});
+    return emit(ops::less, {mean, least * kWidestRange + kHarmless * channels});
+  }
+
+  /// For each patch, -inf at the pixels that lie beyond the image, and 0 at the others.
+  Tensor beyond_image() const {
+    Numbers all;
+    for (const auto [y, x, row, column] : std::views::cartesian_product(int_range(0, grid_[0]), int_range(0, grid_[1]),
+                                                                        int_range(0, step_), int_range(0, step_)))
+      all.push_back(y * step_ + row < conv_.result().dim(1) && x * step_ + column < conv_.result().dim(2) ? 0
+                                                                                                          : -INFINITY);
+    return Tensor::from_reals(DType::F32, {grid_[0], grid_[1], step_ * step_}, all);
   }
 
   /// One row of a patch's pixels, as `[1, step, channels]`.

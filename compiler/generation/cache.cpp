@@ -128,7 +128,8 @@ class CacheRewriter::Copy {
     const int64_t shift = static_cast<int64_t>(baked.value_or(0)) - past_;
     const int64_t high = std::min(block.band_high.value_or(kMaxElements) + shift, block.keys() - 1 - past_);
     require(baked && high == 0, "{} is not causal", quote(block.source));
-    require(!block.outside && !block.keep, "the mask of {} is too mild to be sure of hiding a key",
+    require(!block.outside && !block.keep,
+            "the mask of {} is too mild to be sure of hiding a key; export the model with -inf as its fill",
             quote(block.source));
     block.band_high = 0;
     block.position = position_;

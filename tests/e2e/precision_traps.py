@@ -79,6 +79,12 @@ def offsets_that_cancel_after_a_layer(g):
     yield g.Sub(*(g.MatMul(measured(g, 1000, 1, 33, 5), weight) for _ in range(2)))
     y = g.MatMul(measured(g, 1000, 1, 33, 5), g.weight(5, 9))
     yield g.Sub(y, g.ReduceMean(y, [0]))
+    a, b = (measured(g, 1000, 1, 33, 5) for _ in range(2))
+    yield g.Add(g.MatMul(a, weight), g.Mul(g.MatMul(b, 1 * weight), -1.0))
+    weight = abs(weight)
+    yield g.Sub(g.Relu(g.MatMul(a, weight)), g.Relu(g.MatMul(b, weight)))
+    yield g.Softmax(g.MatMul(a, weight / 2), axis=0)
+    yield g.Conv(g.MatMul(measured(g, 1000, 1, 3, 2, 5), weight), np.float32([[[1, -1], [0, 0]]]))
     for shape in ((2, 3, 70), (2, 3, 19, 21)):
         y = g.conv(measured(g, 1000, 1, *shape), 5, 3, *[3] * (len(shape) - 2))
         yield g.InstanceNormalization(y, np.ones(5, np.float32), g.weight(5))
@@ -116,6 +122,21 @@ def scores_that_make_up_for_a_fill(g):
         scores = g.MatMul(queries, g.Transpose(k, perm=[0, 1, 3, 2]))
         yield g.MatMul(g.Softmax(g.Add(scores, np.float32(-1e4) * later)), v)
         yield from (g.MatMul(g.Softmax(g.Where(hidden, np.float32(-1e4), scores)), v) for hidden in (later, padding))
+
+
+@trap
+def a_select_beside_padding(g):
+    """The first rows keep only keys that the padding masks."""
+    q, k, v = (g.floats(1, 2, 45, 32) for _ in range(3))
+    later, padding = g.given(np.triu(np.ones((45, 45), bool), 1)), g.given(np.float32(np.arange(45) < 9))
+    scores = g.Where(later, np.float32(-1e4), g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])))
+    yield g.MatMul(g.Softmax(g.Add(scores, g.Mul(padding, -1e5))), v)
+
+
+@trap
+def exact_zeros_after_a_scaled_activation(g):
+    mask = g.Add(g.Mul(g.Clip(g.conv(g.Mul(g.floats(1, 8, 12, 12), 99.0), 1, 8, 1, 1), 0.0, 6.0), -0.5), 3.0)
+    yield g.Sqrt(g.Conv(mask, np.full((4, 1, 1, 2), 0.3, np.float32)))
 
 
 @trap

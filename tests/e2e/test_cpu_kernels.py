@@ -198,7 +198,9 @@ def test_winograd_keeps_an_infinity_to_its_own_windows(height, outputs, tmp_path
 def test_winograd_keeps_the_rounding_of_a_huge_pixel_to_its_own_windows(missing, tmp_path):
     x = normal(1, 40, 24, 23)
     x[0, :, 3::7, 2::7] = missing
-    model, inputs = build(lambda g, x: conv(g, x, normal(32, 40, 3, 3) / 19), x=x)
+    filters = normal(32, 40, 3, 3) / 19
+    filters[:8] = 0  # as if pruned
+    model, inputs = build(lambda g, x: conv(g, x, filters), x=x)
     program = compile_model(model, tmp_path)
     assert winograd_layers(program) == 1
     actual, expected = program.run(inputs)[0], reference(model, inputs)[0]

@@ -20,12 +20,10 @@ constexpr double kMasked = -5e3, kLive = -1e3;
 /// A key this far below another has no weight in f32.
 constexpr double kNoWeight = 128;
 
-/// The highest mask that is sure to leave a key no weight beside a live one.
-double hiding_level(double score_bound) {
-  return std::clamp(kLive - 2 * score_bound - kNoWeight, -kAbsorbing, kMasked);
-}
+/// The largest scores for which a key with this mask has no weight beside a live one.
+double most_scores(double fill) { return (kLive - kNoWeight - fill) / 2; }
 
-/// That level for the keys up to the end of the band, and for those after it.
+/// The highest mask that is sure to hide a key up to the end of the band, and one after it.
 struct Hiding {
   double earlier = -kAbsorbing, later = -kAbsorbing;
 };
@@ -54,8 +52,8 @@ bool every_query_keeps_a_key(Diagonals& proven, const Attention& attention, Band
 
 struct Split {
   Attention attention;
-  /// Whether a bound on the scores could hide more keys.
-  bool has_mild_fill = false;
+  /// The highest mask of the keys that a bound on the scores could hide; -inf if there are none.
+  double mild_fill = -INFINITY;
 };
 
 Split with_band(Attention attention, Hiding hiding) {
@@ -80,9 +78,10 @@ Split with_band(Attention attention, Hiding hiding) {
   };
 
   const auto all = std::views::iota(proven.first(), proven.last() + 1);
-  const bool has_mild_fill = rows_live && std::ranges::any_of(all, [&](int64_t diagonal) {
-                               return has_weight(diagonal) && proven.bounds(mask, diagonal).high <= kMasked;
-                             });
+  double mild_fill = -INFINITY;
+  for (const int64_t diagonal : all)
+    if (const double fill = proven.bounds(mask, diagonal).high; rows_live && fill <= kMasked && has_weight(diagonal))
+      mild_fill = std::max(mild_fill, fill);
 
   if (band.low > proven.first()) attention.band_low = band.low;
   if (band.high < proven.last()) attention.band_high = band.high;
@@ -93,20 +92,25 @@ Split with_band(Attention attention, Hiding hiding) {
   if (std::ranges::any_of(all, [&](int64_t diagonal) { return outside(diagonal) && has_weight(diagonal); }))
     attention.outside = proven.restricted(mask, outside);
   if (attention.keep) attention.keep = proven.restricted(attention.keep, has_weight);
-  return {attention, has_mild_fill};
+  return {attention, mild_fill};
 }
 
-/// Whether `mask` is at most `level` for every key for which the truth value `condition` is `value`.
-bool masks_where(const Attention& attention, Value mask, double level, Value condition, bool value) {
+/// Bounds on `mask` over the keys for which the truth value `condition` is `value`.
+Interval mask_where(const Attention& attention, Value mask, Value condition, bool value) {
   condition = View::trace(condition).source;
   const Op* op = condition.op();
-  if (op && op->is(ops::not_)) return masks_where(attention, mask, level, op->operand(0), !value);
-  Diagonals diagonals({.queries = attention.queries(), .keys = attention.keys(), .optimistic = true});
+  if (op && op->is(ops::not_)) return mask_where(attention, mask, op->operand(0), !value);
+  Diagonals diagonals({.queries = attention.queries(), .keys = attention.keys()});
   diagonals.assume(condition, value);
-  if (diagonals.bounds(mask, [](int64_t) { return true; }).high <= level) return true;
-  return op && op->is(value ? ops::or_ : ops::and_) && std::ranges::all_of(op->operands(), [&](Value part) {
-           return masks_where(attention, mask, level, part, value);
-         });
+  return diagonals.bounds(mask, [](int64_t) { return true; });
+}
+
+/// Whether the keys that `keep` drops would have no weight if they kept their scores.
+bool mask_hides_dropped_keys(const Attention& a, ScoreBounds& scores) {
+  if (!a.bias) return false;
+  const Value mask = a.build_mask();
+  const double fill = mask_where(a, mask, a.keep, false).high;
+  return fill <= kMasked && mask_where(a, mask, a.keep, true).low >= kLive && scores.are_within(a, most_scores(fill));
 }
 
 /// Lists each key twice: once as it is, for the queries that keep it, and once with a score of zero, for the others.
@@ -135,15 +139,12 @@ void analyze_masks(Function& function, bool generating) {
     const Builder builder(*op);
     const std::array key{attention.bias.id(), attention.keep ? attention.keep.id() : -1, attention.queries(),
                          attention.keys()};
-    Hiding hiding{.later = generating ? kMasked : -kAbsorbing};
+    const Hiding hiding{.later = generating ? kMasked : -kAbsorbing};
     if (!analyzed.contains(key)) analyzed.emplace(key, with_band(attention, hiding));
-    auto [masks, has_mild_fill] = analyzed.at(key);
+    auto [masks, mild_fill] = analyzed.at(key);
     // Bounding the scores reads the weights, so it is left to the masks that it can help.
-    if (has_mild_fill) {
-      hiding.earlier = hiding_level(scores.of(attention));
-      hiding.later = std::max(hiding.later, hiding.earlier);
-      if (hiding.earlier > -kAbsorbing) masks = with_band(attention, hiding).attention;
-    }
+    if (mild_fill > -INFINITY && scores.are_within(attention, most_scores(mild_fill)))
+      masks = with_band(attention, {mild_fill, std::max(hiding.later, mild_fill)}).attention;
     for (const auto part : {&Attention::bias, &Attention::outside, &Attention::keep, &Attention::position})
       attention.*part = masks.*part;
     attention.band_low = masks.band_low;
@@ -154,12 +155,11 @@ void analyze_masks(Function& function, bool generating) {
 
 Attention without_keep(Attention a, ScoreBounds& scores) {
   if (!a.keep) return a;
-  const bool adding_hides = a.bias && masks_where(a, a.build_mask(), hiding_level(scores.of(a)), a.keep, false);
-  // A query that keeps no key is zeroed, which makes its scores equal, as selecting the fill does.
-  if (adding_hides || a.keep.dim(3) == 1)
-    a.q = a.q * reduce(ops::reduce_max, cast(a.keep, a.q.dtype()), {3});
-  else if (a.keep.dim(2) == 1 && (a.keep.dim(1) == 1 || a.keep.dim(1) == a.k.dim(1)))
+  // A key or a query of zeros has the scores that selecting the fill leaves.
+  if (a.keep.dim(2) == 1 && (a.keep.dim(1) == 1 || a.keep.dim(1) == a.k.dim(1)))
     a.k = where(swap_axes(a.keep, 2, 3), a.k, scalar_like(a.k, 0));
+  else if (a.keep.dim(3) == 1 || mask_hides_dropped_keys(a, scores))
+    a.q = a.q * reduce(ops::reduce_max, cast(a.keep, a.q.dtype()), {3});
   else
     a = with_dropped_keys_apart(a);
   a.keep = {};

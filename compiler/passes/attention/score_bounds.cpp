@@ -49,14 +49,22 @@ Value as_f32(Value x, const Shape& shape) { return reshape(cast(x, DType::F32), 
 
 }  // namespace
 
-double ScoreBounds::of(const Attention& attention) {
-  if (attention.softcap != 0) return attention.softcap;
-  const double bound = attention.scale * row_length(attention.q) * row_length(attention.k);
-  return std::isnan(bound) ? INFINITY : bound;
+bool ScoreBounds::are_within(const Attention& attention, double limit) {
+  if (attention.softcap != 0) return attention.softcap <= limit;
+  return std::ranges::any_of(std::array{false, true}, [&](bool tight) {
+    tight_ = tight;
+    lengths_.clear();
+    return attention.scale * row_length(attention.q) * row_length(attention.k) <= limit;
+  });
 }
 
 double ScoreBounds::largest_element(Value x) {
-  if (x.weight()) return largest(emit(ops::abs, {cast(x, DType::F32)}));
+  // Rotary tables are too large to have a range, and are read in rows.
+  Value table = x;
+  while (table.op() && (is_movement(table.op()) || is_gather(*table.op()) || table.op()->is(ops::slice, ops::cast)))
+    table = table.op()->operand(0);
+  if (table.weight() && table.elements() > 0 && is_float(table.dtype()) && is_float(x.dtype()))
+    return largest(emit(ops::abs, {cast(table, DType::F32)}));
   if (!ranges_) ranges_.emplace(block_);
   return magnitude(ranges_->of(x));
 }
@@ -92,7 +100,7 @@ double ScoreBounds::derive_row_length(Value x, int depth) {
     return std::sqrt(width) * (op->operand(1) ? largest_element(op->operand(1)) : 1) +
            (op->operand(2) ? longest_row(reshape(op->operand(2), {width})) : 0);
   if (op->is(ops::rotary)) return of(0) * (largest_element(op->operand(1)) + largest_element(op->operand(2)));
-  if (op->is(ops::cast) || (op->is(ops::gather) && along_rows())) return of(0);
+  if (op->is(ops::cast, ops::neg) || (op->is(ops::gather) && along_rows())) return of(0);
   if (op->is(ops::add, ops::sub)) return of(0) + of(1);
   if (op->is(ops::mul))
     return std::min(of(0) * largest_element(op->operand(1)), of(1) * largest_element(op->operand(0)));
@@ -148,8 +156,10 @@ double ScoreBounds::head_length(Value x, Heads heads, int depth) {
     bias = bias ? bias + shift : shift;
   }
   if (norm && norm->operand(1)) weight = weight * as_f32(norm->operand(1), {inputs, 1});
-  return input_length * largest_gain(transpose(reshape(weight, {inputs, count, heads.width}), {1, 2, 0})) +
-         (bias ? longest_row(reshape(bias, {count, heads.width})) : 0);
+  const Value by_head = reshape(weight, {inputs, count, heads.width});
+  const double gain = tight_ ? largest_gain(transpose(by_head, {1, 2, 0}))
+                             : std::sqrt(largest(reduce(ops::reduce_sum, by_head * by_head, {0, 2})));
+  return input_length * gain + (bias ? longest_row(reshape(bias, {count, heads.width})) : 0);
 }
 
 }  // namespace tessel

@@ -12,8 +12,8 @@ class ScoreBounds {
   /// With `pasts_repeat`, an input that keys are appended to holds earlier keys of the same block.
   explicit ScoreBounds(const Block& block, bool pasts_repeat = false) : block_(block), pasts_repeat_(pasts_repeat) {}
 
-  /// No score is larger in size before it is masked, whatever the inputs are. It may leave dead ops behind.
-  double of(const Attention& attention);
+  /// Whether no score can be larger in size before it is masked, whatever the inputs are. It may leave dead ops behind.
+  bool are_within(const Attention& attention, double limit);
 
  private:
   /// Columns of a matrix, from `first` to before `end`, in groups of `width`.
@@ -31,6 +31,7 @@ class ScoreBounds {
   const Block& block_;
   const bool pasts_repeat_;
   std::optional<Ranges> ranges_;
+  bool tight_ = false;  // which takes several products of each weight
   std::unordered_map<Value, double> lengths_;
 };
 

@@ -120,22 +120,34 @@ std::pair<Value, double> with_number(Value value, OpType name) {
   return {};
 }
 
-/// Some networks scale and shift each activation by learnt numbers. Each op that is saved also saves a rounding. An
-/// input's shift stays where it is, since it may take off a large offset.
+/// As in a trained layer, whose results are never exactly zero. A filter that counts or averages has one sign.
+bool has_both_signs(Value x) {
+  if (!x || !x.weight()) return false;
+  const std::vector<double> numbers = read_weight(x.weight()).reals();
+  const auto is_common = [&](double sign) {
+    return 16 * std::ranges::count_if(numbers, [&](double number) { return sign * number > 0; }) > std::ssize(numbers);
+  };
+  return is_common(1) && is_common(-1);
+}
+
+/// Some networks scale and shift each activation by learnt numbers. Each op that is saved also saves a rounding. A
+/// large shift stays where it is, since it takes off an offset.
 Value absorb_scaled_activation(Op& op) {
+  constexpr double kLargestShift = 8;
   const auto [shifted, shift] = with_number(op.operand(0), ops::add);
   const auto [input, factor] = with_number(shifted ? shifted : op.operand(0), ops::mul);
   const Op* layer = input ? input.defined_by(ops::conv) : nullptr;
-  if (!layer || !layer->attrs.has(attr::activation) || !op.operand(1).weight() || input.dtype() != DType::F32 ||
-      !(std::abs(factor) > 1e-6 && std::abs(factor) < 1e6))
-    return {};
   const Value weight = op.operand(1), bias = op.operand(2);
+  if (!layer || !layer->attrs.has(attr::activation) || input.dtype() != DType::F32 ||
+      !(std::abs(factor) > 1e-6 && std::abs(factor) < 1e6 && std::abs(shift / factor) <= kLargestShift) ||
+      !has_both_signs(weight) || !has_both_signs(bias))
+    return {};
   const auto pads = [&](const Key<Ints>& side) { return std::ranges::max(op.attrs[side]) > 0; };
   if (!shifted || pads(attr::pads_before) || pads(attr::pads_after))
     return emit(ops::conv, {input + shift / factor, weight * factor, bias}, op.attrs);
   const Shape channels{weight.dim(0)};
   const Value term = reshape(reduce(ops::reduce_sum, weight, int_range(1, weight.rank())), channels) * shift;
-  return emit(ops::conv, {input, weight * factor, bias ? reshape(bias, channels) + term : term}, op.attrs);
+  return emit(ops::conv, {input, weight * factor, reshape(bias, channels) + term}, op.attrs);
 }
 
 }  // namespace

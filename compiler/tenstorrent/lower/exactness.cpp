@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "compiler/passes/view.h"
 #include "compiler/tenstorrent/lower/device_forms.h"
 #include "compiler/tenstorrent/lower/origins.h"
 #include "runtime/core/error.h"
@@ -11,8 +12,6 @@ namespace {
 
 /// bf16 is off by up to 1/256, so with this gain an error reaches 6% of a pixel, of a step or of a radian.
 constexpr double kMostGain = 16;
-/// The host takes this many products in a row from the inputs on, whatever their gain: only there is nothing lost yet.
-constexpr int64_t kShallow = 2;
 constexpr int64_t kFewColumns = 16;
 /// Trained weights hardly ever have a sum that is this small beside their length.
 constexpr double kNoSum = 1e-5;
@@ -88,19 +87,52 @@ double gain_of_layer(const Op& op) {
   return std::sqrt(squares / op.result().dim(channel_axis(op)));
 }
 
-/// Whether the weights of a layer add up to nothing, so that it takes differences and its input may have any offset.
-bool takes_differences(const Op& layer) {
-  if (!has_weights(layer) || layer.is(ops::conv_transpose)) return false;
-  const std::vector<double> weights = read_weight(layer.operand(1).weight()).reals();
-  const int64_t columns = layer.operand(1).dim(layer.is(ops::linear) ? -1 : 0), count = std::ssize(weights);
-  std::vector<double> sums(columns), squares(columns);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t column = layer.is(ops::linear) ? i % columns : i / (count / columns);
-    sums[column] += weights[i];
-    squares[column] += weights[i] * weights[i];
+/// What each column of a layer makes of an offset of 1, and the length of that column's weights.
+struct ColumnSums {
+  std::vector<double> sums, lengths;
+
+  explicit ColumnSums(const Op& layer) {
+    if (!has_weights(layer) || layer.is(ops::conv_transpose)) return;
+    const std::vector<double> weights = read_weight(layer.operand(1).weight()).reals();
+    const int64_t columns = layer.operand(1).dim(layer.is(ops::linear) ? -1 : 0), count = std::ssize(weights);
+    sums = lengths = std::vector<double>(columns);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t column = layer.is(ops::linear) ? i % columns : i / (count / columns);
+      sums[column] += weights[i];
+      lengths[column] += weights[i] * weights[i];
+    }
+    for (double& length : lengths) length = std::sqrt(length);
   }
-  const auto cancels = [&](int64_t i) { return std::abs(sums[i]) < kNoSum * std::sqrt(squares[i]); };
-  return is_many(std::ranges::count_if(int_range(0, columns), cancels), columns);
+
+  bool cancel() const {
+    const auto cancels = [&](int64_t i) { return std::abs(sums[i]) < kNoSum * lengths[i]; };
+    return is_many(std::ranges::count_if(int_range(0, std::ssize(sums)), cancels), std::ssize(sums));
+  }
+};
+
+/// Whether the weights of a layer add up to nothing, so that its input may have any offset. A network's first filters
+/// may have been standardised, but their padding would show an offset.
+bool takes_differences(const Op& layer) {
+  const bool is_stem = pads_with_zeros(layer) && layer.result().dim(channel_axis(layer)) > kFewColumns;
+  return !is_stem && ColumnSums(layer).cancel();
+}
+
+/// Whether an offset cancels in the sum of two layers' results.
+bool are_opposite(const Op& a, const Op& b) {
+  ColumnSums both(a);
+  const ColumnSums other(b);
+  if (both.sums.size() != other.sums.size()) return false;
+  std::ranges::transform(both.sums, other.sums, both.sums.begin(), std::plus());
+  return both.cancel();
+}
+
+/// Each channel has an offset of its own, which a mean over them all does not take off.
+bool is_mean_of_channels(Value x, const Op& layer) {
+  const Op* mean = View::trace(x).source.defined_by(ops::reduce_mean);
+  if (!mean || mean->attrs[attr::axes].size() != 1) return false;
+  const int64_t axis = mean->attrs[attr::axes].front(), channels = layer.result().dim(channel_axis(layer));
+  return channels > 1 && mean->operand(0).dim(axis) == channels &&
+         (axis == channel_axis(layer) || axis == x.rank() - 1);
 }
 
 std::string_view purpose(const Op& cause) {
@@ -151,14 +183,19 @@ class Analysis {
     return std::ranges::any_of(op.operands(), [&](Value x) { return x.weight() && magnitude(ranges_.of(x)) > least; });
   }
 
-  /// Whether the op takes off an offset that has come through a layer into that operand: a difference of two such
-  /// values, or a sum with a raw one for each row, as in an expanded squared distance.
+  /// Whether the op takes off an offset that has come through a layer into that operand.
   bool centres(const Op& op, size_t operand) const {
-    if (!op.is(ops::add, ops::sub)) return false;
+    const Op& layer = *origins_.of(op.operand(operand)).offset_layer;
+    if (multiplies(op)) return operand == 0 && takes_differences(op);
+    const bool subtracts = op.is(ops::sub) || (compares(op) && op.operands().size() == 2);
+    if (!subtracts && !op.is(ops::add)) return false;
     const Value other = op.operand(1 - operand);
-    if (other.weight()) return false;
-    if (is_large_and_raw(other)) return op.is(ops::sub) || other.elements() < op.result().elements();
-    return op.is(ops::sub) && origins_.of(other).offset_layer;
+    const bool is_repeated = other.elements() < op.result().elements();
+    if (other.weight()) return is_repeated && other.rank() <= 1 && largest_offset(ranges_.of(other)) > kOrdinary;
+    // One for each row is what an expanded squared distance adds.
+    if (is_large_and_raw(other)) return subtracts || is_repeated;
+    const Op* second = origins_.of(other).offset_layer;
+    return second && (subtracts ? !is_mean_of_channels(other, layer) : are_opposite(layer, *second));
   }
 
   /// By how much an op that is no layer multiplies an error in one operand.
@@ -220,10 +257,10 @@ class Analysis {
       return fmt::format("bf16 is too coarse for {}: {}", describe(*need.cause), purpose(*need.cause));
     const bool is_last = uses.shown && !layer.attrs.has(attr::activation);
     if ((is_last || is_large_and_raw(layer.operand(0))) && has_offsets(layer))
-      return "its bias is an offset, beside which bf16 would lose the rest";
-    if (origin.offset_layer == &layer && origin.depth <= kShallow && uses.centring)
+      return "its bias is so large that bf16 would lose the rest of its result";
+    if (origin.offset_layer == &layer && uses.centring)
       return fmt::format("its input may have an offset, which only {} takes off", describe(*uses.centring));
-    if (is_large_and_raw(layer.operand(0)) && takes_differences(layer))
+    if ((is_large_and_raw(layer.operand(0)) || origins_.of(layer.operand(0)).offset_layer) && takes_differences(layer))
       return "it takes differences of its input, which may have an offset";
     if (is_last && has_weights(layer) && largest_offset(ranges_.of(layer.operand(1))) > kLargestWhole)
       return "its weights are numbers for an output that bf16 cannot hold";

@@ -26,15 +26,14 @@ bool is_soon_read_by(bool (*kind)(const Op&), Value x, int steps = 4) {
 
 bool attends(const Op& op) { return op.is(ops::sdpa, ops::sdpa_decode, ops::matmul); }
 
-/// An offset then shows at the image's edge, so the model cannot be meant to ignore one.
-bool pads_with_zeros(const Op& layer) {
-  return layer.attrs.has(attr::pads_before) && std::ranges::max(layer.attrs[attr::pads_before]) > 0;
-}
-
 }  // namespace
 
 double largest_offset(Interval constant) {
   return std::max(std::isfinite(constant.high) ? constant.high : 0, is_mask(constant.low) ? 0 : -constant.low);
+}
+
+bool pads_with_zeros(const Op& layer) {
+  return layer.attrs.has(attr::pads_before) && std::ranges::max(layer.attrs[attr::pads_before]) > 0;
 }
 
 bool looks_up_embedding(const Op& op) {
@@ -46,7 +45,6 @@ Origins::Origins(const Block& block, const Ranges& ranges) : origins_(block.func
   for (const Op* op : block.ops()) {
     if (op->weight) continue;
     Origin origin{.raw = (!is_layer(*op) || is_pool(*op)) && !op->is(ops::embedding) && !op->has(OpDef::kStateful)};
-    origin.offset_layer = offset_layer(*op);
     for (Value x : op->operands()) {
       if (!x) continue;
       if (x.weight() && !is_layer(*op)) origins_[x.id()].detailed = is_large(x, ranges);
@@ -54,6 +52,7 @@ Origins::Origins(const Block& block, const Ranges& ranges) : origins_(block.func
       origin.depth = std::max(origin.depth, of(x).depth);
     }
     origin.depth += multiplies(*op);
+    if (origin.depth <= kShallow) origin.offset_layer = offset_layer(*op);
     if (looks_up_embedding(*op)) origin.raw = of(op->operand(0)).detailed;
     const bool is_whole = op->is(ops::floor, ops::ceil, ops::round);
     for (Value result : op->results()) {
@@ -65,14 +64,14 @@ Origins::Origins(const Block& block, const Ranges& ranges) : origins_(block.func
   }
 }
 
-bool Origins::rows_have_offsets(Value x) const {
+bool Origins::has_offsets_along(Value x, int64_t along) const {
   const Op* layer = of(x).offset_layer;
   if (!layer) return false;
   const View view = View::trace_with_slices(x);
   const auto axes = view.axes();
   if (view.source.shape() != layer->result().shape() || !axes) return false;
   const int64_t axis = channel_axis(*layer), step = row_major_strides(view.source.shape())[axis];
-  return std::ranges::all_of(axes->back(), [&](Factor factor) {
+  return std::ranges::all_of((*axes)[along], [&](Factor factor) {
     return view.source.dim(axis) == 1 || factor.size * factor.stride <= step ||
            factor.stride >= step * view.source.dim(axis);
   });
@@ -82,9 +81,10 @@ const Op* Origins::offset_layer(const Op& op) const {
   const auto is_constant = [](Value x) { return x.weight() != nullptr; };
   const bool is_product = multiplies(op) && !op.is(ops::sdpa, ops::sdpa_decode);
   const bool is_linear = is_product || moves_data(op) || is_pool(op) || is_reduction(op) ||
-                         op.is(ops::add, ops::sub, ops::neg, ops::cast) ||
+                         op.is(ops::add, ops::sub, ops::neg, ops::cast, ops::relu) ||
                          (op.is(ops::mul, ops::div) && std::ranges::any_of(op.operands(), is_constant));
-  if (!is_linear || op.attrs.has(attr::activation) || (is_product && pads_with_zeros(op))) return nullptr;
+  if (!is_linear || op.attrs.get(attr::activation, ops::relu) != ops::relu || (is_product && pads_with_zeros(op)))
+    return nullptr;
   for (Value x : op.operands()) {
     if (!x || x.weight()) continue;
     if (is_product && (of(x).offset_layer || (of(x).raw && of(x).detailed))) return &op;

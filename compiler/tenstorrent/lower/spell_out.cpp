@@ -1,6 +1,7 @@
 // The device's fused layers round to bf16 within. Where that would ruin a result, they become plain ops again.
 
 #include "compiler/ops/build.h"
+#include "compiler/passes/view.h"
 #include "compiler/tenstorrent/lower/device_forms.h"
 #include "compiler/tenstorrent/lower/exactness.h"
 #include "compiler/tenstorrent/lower/origins.h"
@@ -47,6 +48,15 @@ Value spelled_out(Op& op, bool in_f32) {
   return emit(activation, {emit(op.def, op.operands(), op.attrs.without(attr::activation))});
 }
 
+int64_t axis_of(const Op& op) { return op.attrs.get(attr::axis, op.result().rank() - 1); }
+
+/// The convolution, if a norm is all that reads its result and it has no activation.
+Op* sole_convolution(Value x) {
+  while (x.only_user() && is_movement(x.op())) x = x.op()->operand(0);
+  Op* layer = x.only_user() ? x.defined_by(ops::conv) : nullptr;
+  return layer && !layer->attrs.has(attr::activation) ? layer : nullptr;
+}
+
 }  // namespace
 
 void take_off_offsets(Function& function) {
@@ -56,7 +66,7 @@ void take_off_offsets(Function& function) {
   std::erase_if(ops, [&](const Op* op) {
     if (!op->is(ops::layer_norm, ops::softmax) || op->result().elements() == 0 || op->result().dtype() == DType::BF16)
       return true;
-    if (op->is(ops::layer_norm) && origins.rows_have_offsets(op->operand(0))) return false;
+    if (origins.has_offsets_along(op->operand(0), axis_of(*op))) return false;
     const Origin &x = origins.of(op->operand(0)), &residual = op->operand(ops::layer_norm.residual)
                                                                   ? origins.of(op->operand(ops::layer_norm.residual))
                                                                   : x;
@@ -64,6 +74,14 @@ void take_off_offsets(Function& function) {
     return !is_early(x) || !is_early(residual) || !(x.detailed || residual.detailed);
   });
   for (Op* op : ops) {
+    // An image can lose its offsets before the convolution instead, which then stays on the device.
+    if (Op* layer = op->operand(ops::layer_norm.residual) ? nullptr : sole_convolution(op->operand(0));
+        layer && origins.of(layer->operand(0)).raw) {
+      const Builder builder(*layer);
+      const Value image = layer->operand(0);
+      layer->set_operand(0, image - reduce(ops::reduce_mean, image, int_range(2, image.rank())));
+      continue;
+    }
     const Builder builder(*op);
     const Value x = with_residual(*op);
     const Value offset =
