@@ -52,8 +52,8 @@ std::string activation(Call call) {
 std::string spell_call(Call call) {
   const DeviceOp* record = find_device_op(call.op.def);
   require(record && !record->call.empty(), "TTNN has no {}", call.op.def);
-  const auto [operand, other] = record->variant;
-  return spell(!other.empty() && operand < call.operands.size() && call.operands[operand] ? other : record->call, call);
+  const auto [applies, other] = record->variant;
+  return spell(applies && applies(call.operands) ? other : record->call, call);
 }
 
 std::string config_fields(Call call) {
@@ -156,6 +156,8 @@ constexpr Field kFields[] = {
     {"steps",              [](Call call) { return on_axis(call, Ints(call.in().rank(), 1), call.op.attrs[attr::step]); }},
     {"ends",               slice_ends},
     {"repeats",            repeats},
+    {"cache_pages",        [](Call call) { return literal(Ints{call.in().elements() / (kTile * call.in().dim(3)), 1, kTile, call.in().dim(3)}); }},
+    {"new_pages",          [](Call call) { return literal(Ints{1, 1, call.in(1).elements() / call.in().dim(3), call.in().dim(3)}); }},
     {"widths",             pad_widths},
     {"causal",             [](Call call) { return truth(call.op.attrs.get(attr::band_high, 1) == 0); }},
     {"window",             window},

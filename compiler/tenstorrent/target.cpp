@@ -3,6 +3,7 @@
 #include "compiler/tenstorrent/cost/estimate.h"
 #include "compiler/tenstorrent/layout/layout.h"
 #include "compiler/tenstorrent/lower/lower.h"
+#include "compiler/tenstorrent/ops/device_op.h"
 #include "compiler/tenstorrent/plan/checker.h"
 #include "compiler/tenstorrent/plan/plan.h"
 #include "runtime/core/error.h"
@@ -27,7 +28,10 @@ class TenstorrentTarget : public Target {
   bool is_chosen(const Options& options) const override { return !cpu_target().is_chosen(options); }
 
   void lower(Module& module, Remarks& remarks) const override { tessel::lower(module, remarks); }
-  void choose_layouts(Module& module, Remarks& remarks) const override { tessel::choose_layouts(module, remarks); }
+  void choose_layouts(Module& module, Remarks& remarks) const override {
+    tessel::choose_layouts(module, remarks);
+    prepare_calls(module);
+  }
   void plan_memory(Module& module, Remarks&) const override { tessel::plan_memory(module); }
 
   void check_plan(const Module& module) const override { tessel::check_plan(module); }

@@ -17,7 +17,9 @@ void check_cache_operands(OperandTypes operands) {
 Types infer_fill(const OpCall& /*call*/, OperandTypes operands) {
   check_cache_operands(operands);
   const TensorType &cache = *operands[0], &x = *operands[1], &pages = *operands[2];
-  require(resized(x, 2, cache.dim(2)).shape == cache.shape && x.dim(2) % kTile == 0 && cache.dim(2) % kTile == 0,
+  const bool as_pages = x.shape == Shape{1, 1, x.dim(2), cache.dim(3)} && cache.dim(1) == 1 && cache.dim(2) == kTile;
+  require((as_pages || resized(x, 2, cache.dim(2)).shape == cache.shape) && x.dim(2) % kTile == 0 &&
+              cache.dim(2) % kTile == 0,
           "{} is not whole tiles of rows for the cache {}", x, cache);
   require(pages.shape == Shape{1, x.dim(0) * x.dim(1) * x.dim(2) / kTile}, "{} is not one page for every 32 rows of {}",
           pages, x);

@@ -51,28 +51,6 @@ def conv_config(**options: Any) -> ttnn.Conv2dConfig:
     )
 
 
-def rotary_embedding(x: ttnn.Tensor, cos: ttnn.Tensor, sin: ttnn.Tensor, **options: Any) -> ttnn.Tensor:
-    """TTNN counts the padding of the last tile into its result's sequence. Taking it off is a view."""
-    return ttnn.reshape(ttnn.experimental.rotary_embedding(x, cos, sin, **options), x.shape, x.padded_shape)
-
-
-def fill_cache(cache: ttnn.Tensor, x: ttnn.Tensor, pages: ttnn.Tensor) -> ttnn.Tensor:
-    """Both are viewed as pages of 32 rows, so that one call serves every batch entry and head."""
-    batch, heads, length, width = cache.shape
-    paged = ttnn.reshape(cache, [batch * heads * length // 32, 1, 32, width])
-    ttnn.experimental.paged_fill_cache(paged, ttnn.reshape(x, [1, 1, 32 * pages.shape[1], width]), pages)
-    return cache
-
-
-def update_cache(cache: ttnn.Tensor, x: ttnn.Tensor, positions: ttnn.Tensor) -> ttnn.Tensor:
-    """TTNN wants each batch entry's rows on a core of their own."""
-    grid = cache.device().compute_with_storage_grid_size()
-    shards = ttnn.to_memory_config(x, sharded("height", (grid.x, grid.y), (32, x.shape[3]), cores=x.shape[1]))
-    ttnn.experimental.paged_update_cache(cache, shards, update_idxs_tensor=positions)
-    ttnn.deallocate(shards)
-    return cache
-
-
 def from_numpy(x: np.ndarray, dtype: ttnn.DataType, layout: ttnn.Layout, padding: float = 0) -> ttnn.Tensor:
     """A host tensor. TTNN would convert on the device if it were given one, in L1 that the plan does not know of."""
     if dtype in (ttnn.int32, ttnn.uint32):
@@ -126,6 +104,11 @@ class Card:
     def to_host(x: ttnn.Tensor, dtype: str) -> np.ndarray:
         values = ttnn.to_torch(ttnn.from_device(x))
         return cast((values.float() if values.is_floating_point() else values.long()).numpy(), dtype)
+
+    def one_row_each(self, x: ttnn.Tensor) -> ttnn.Tensor:
+        """The shards that a cache's update needs, for a program from before that move was an op."""
+        grid = self.device.compute_with_storage_grid_size()
+        return ttnn.to_memory_config(x, sharded("height", (grid.x, grid.y), (32, x.shape[3]), cores=x.shape[1]))
 
     def page_table(self, cache: ttnn.Tensor) -> ttnn.Tensor:
         """Each batch entry's whole cache is one page. TTNN wants rows of 32 bytes, but reads only the first."""

@@ -160,7 +160,8 @@ Cost write_cache(const Machine& machine, const DeviceCall& call) {
   Traffic traffic(machine, cores_for(machine, cache.dim(0)));
   traffic.read(cache, tiles, width).write(cache, tiles, width);
   const double cycles = traffic.reader() + traffic.writer() + heads * machine.untilize(2 * width);
-  return copy(machine, rows, rows) += program(machine, cycles, traffic.dram_bytes());  // the rows are sharded first
+  const Cost sharding = rows.layout.sharded() ? Cost() : copy(machine, rows, rows);
+  return program(machine, cycles, traffic.dram_bytes()) += sharding;
 }
 
 Cost stream(const Machine& machine, const DeviceCall& call) {

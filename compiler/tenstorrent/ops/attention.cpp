@@ -125,6 +125,10 @@ Verdict rotary(const DeviceCall& call) {
   return needs((6 * tiles(width) + 1) * tile + (4 * tiles(width) + 3) * table_tile);
 }
 
+bool has_position(OperandTypes operands) {
+  return operands.size() > ops::sdpa.position && operands[ops::sdpa.position];
+}
+
 Op& place_sdpa(Placer& on, const Op& op) {
   const Attention a = Attention::of(op);
   return Placer::build(op,
@@ -168,7 +172,7 @@ DeviceOps attention_ops() {
                "sliding_window_size={window}, scale={scale}, attention_sink={6}, "
                "output_concat_heads={concat_heads?}, {configs})",
        .variant =
-           {ops::sdpa.position,
+           {has_position,
             "ttnn.transformer.chunked_scaled_dot_product_attention({0}, {1}, {2}, card.page_table({1}), "
             "chunk_start_idx_tensor={7}, sliding_window_size={window}, scale={scale}, attention_sink={6}, {configs})"}},
       {.op = ops::sdpa_decode,
@@ -196,7 +200,9 @@ DeviceOps attention_ops() {
        .place = place_rotary,
        .legal = rotary,
        .cost = costs::rotary,
-       .call = "rotary_embedding({0}, {1}, {2}, {memory})"},
+       // TTNN counts the padding of the last tile into its result's shape. This sets the shape right, and runs nothing.
+       .call =
+           "ttnn.reshape(ttnn.experimental.rotary_embedding({0}, {1}, {2}, {memory}), {0}.shape, {0}.padded_shape)"},
   };
 }
 

@@ -28,4 +28,12 @@ const DeviceOp* find_device_op(OpType op) {
   return found == by_op.end() ? nullptr : found->second;
 }
 
+void prepare_calls(Module& module) {
+  const Device device = find_device(module.options.target, module.options.device);
+  for (const Function& function : module.entries)
+    for (Op* op : function.all_ops())
+      if (const DeviceOp* record = find_device_op(op->def); record && record->prepare && op->touches_device())
+        record->prepare(*op, device);
+}
+
 }  // namespace tessel

@@ -9,6 +9,7 @@
 namespace tessel {
 
 class Op;
+struct Module;
 class Placer;
 struct ConfigFamily;
 struct Cost;
@@ -20,9 +21,9 @@ struct DeviceOp {
   /// `Either` takes row-major tensors only interleaved, and `Any` in shards too.
   enum class Pages : uint8_t { Tiled, Either, Any };
 
-  /// Another call, for when an optional operand is present.
+  /// Another call, for some operands.
   struct Variant {
-    size_t operand = 0;
+    bool (*applies)(OperandTypes) = nullptr;
     std::string_view call{};
   };
 
@@ -42,6 +43,9 @@ struct DeviceOp {
   Verdict (*legal)(const DeviceCall&) = nullptr;
   const ConfigFamily* configs = nullptr;
 
+  /// Optional. Once layouts are chosen, inserts the views and moves that its call needs around it.
+  void (*prepare)(Op&, const Device&) = nullptr;
+
   Cost (*cost)(const Machine&, const DeviceCall&) = nullptr;
 
   /// A Python expression, in the patterns of backend/ttnn/spelling.h. Empty for an op that is no call.
@@ -54,5 +58,8 @@ struct DeviceOp {
 std::span<const DeviceOp> all_device_ops();
 /// Null for an op that the device lacks.
 const DeviceOp* find_device_op(OpType op);
+
+/// Gives each op of a module with layouts its `prepare`.
+void prepare_calls(Module& module);
 
 }  // namespace tessel
