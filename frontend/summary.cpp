@@ -32,9 +32,9 @@ std::string format_as(const ModelSummary& summary) {
     for (const auto& [name, type] : all) lines += fmt::format("  {}: {}\n", quote(name), type);
     return lines;
   };
-  std::string text =
-      fmt::format("producer: {}\nopsets: {}\ninputs:\n{}outputs:\n{}ops: {}\n", summary.producer,
-                  listed(summary.opsets), ports(summary.inputs), ports(summary.outputs), listed(summary.ops));
+  std::string text = summary.producer.empty() ? "" : fmt::format("producer: {}\n", summary.producer);
+  text += fmt::format("opsets: {}\ninputs:\n{}outputs:\n{}ops: {}\n", listed(summary.opsets), ports(summary.inputs),
+                      ports(summary.outputs), listed(summary.ops));
   if (!summary.unsupported_ops.empty())
     text += fmt::format("unsupported ops: {}\n", fmt::join(summary.unsupported_ops, ", "));
   if (summary.flags.empty()) return text + "flags needed: none\n";

@@ -149,8 +149,8 @@ class Reader {
     const bool flat = indices.shape.size() == 1;
     const Weight zeros = op("broadcast", {inline_weight(Tensor::scalar(values.dtype, 0))},
                             {{"shape", flat ? Shape{element_count(shape)} : shape}});
-    const Weight dense =
-        op(flat ? "scatter_elements" : "scatter_nd", {zeros, indices.data, values.data}, {{"axis", 0}});
+    const Weight dense = flat ? op("scatter_elements", {zeros, indices.data, values.data}, {{"axis", 0}})
+                              : op("scatter_nd", {zeros, indices.data, values.data}, {});
     return {values.dtype, shape, op("reshape", {dense}, {{"shape", shape}})};
   }
 
@@ -242,7 +242,8 @@ Model read_model(const std::string& path) {
   require(proto.opset_import_size() > 0, "the file is truncated or too old: it names no operator set");
 
   Reader reader(&files);
-  Model model{proto.producer_name() + " " + proto.producer_version(), opsets_of(proto), reader.graph(proto.graph())};
+  const std::string version = proto.producer_version().empty() ? "" : " " + proto.producer_version();
+  Model model{proto.producer_name() + version, opsets_of(proto), reader.graph(proto.graph())};
   for (const auto& function : proto.functions()) {
     const NodeDef call{
         .domain = domain_of(function.domain()), .op_type = function.name(), .overload = function.overload()};

@@ -126,6 +126,7 @@ def test_the_flags_that_inspect_lists_are_enough(tmp_path):
     onnx.save(model, tmp_path / "model.onnx")
     report = tessel("inspect", tmp_path / "model.onnx").stdout
     assert '"a": f32[batch size,past]' in report
+    assert "producer" not in report
     flags = report.splitlines()[-1].split(": ")[1]
     assert flags == "--dim 'batch size=1' --dim past=1 --input-shape c=1x2"
     assert_agrees(model, tmp_path, {"a": real(1, 1), "b": real(3), "c": real(1, 2)}, *shlex.split(flags))
