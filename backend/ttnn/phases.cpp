@@ -4,8 +4,8 @@
 #include <ranges>
 #include <set>
 
+#include "backend/dataflow.h"
 #include "backend/report/report.h"
-#include "backend/verify/dataflow.h"
 
 namespace tessel {
 namespace {

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "backend/dataflow.h"
 #include "backend/verify/arrangement.h"
-#include "backend/verify/dataflow.h"
 #include "backend/verify/whole_numbers.h"
 
 namespace tessel {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/verify/dataflow.h"
+#include "backend/dataflow.h"
 
 namespace tessel {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/verify/dataflow.h"
+#include "backend/dataflow.h"
 
 #include <algorithm>
 #include <ranges>
