@@ -27,7 +27,7 @@ function(tessel_library name)
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 endfunction()
 
-foreach(folder runtime_schema runtime compiler frontend backend cli tests)
+foreach(folder runtime_schema runtime compiler frontend backend api cli tests)
   add_subdirectory(${folder})
 endforeach()
 

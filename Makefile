@@ -27,8 +27,9 @@ demo: all
 	build/tessel verify models/encoder.onnx --dim batch=2 --dim seq=128
 
 test: all $(ENV)/.python-tools
-	$(NINJA) -C build unit_tests
+	$(NINJA) -C build unit_tests api_tests
 	build/unit_tests --gtest_brief=1
+	build/api_tests --gtest_brief=1
 	$(ENV)/bin/lit -sv -j$(JOBS) tests/lit
 	$(ENV)/bin/pytest -q -n $(JOBS) --dist loadgroup
 

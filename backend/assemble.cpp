@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "backend/llvm/kernels.h"
+#include "compiler/target.h"
 #include "runtime/core/error.h"
 #include "runtime/device/device.h"
 #include "runtime/program/launcher.h"
@@ -87,7 +88,7 @@ Assembly assemble(const Module& module) {
   const Options& options = module.options;
   Assembly assembly{{.target = options.target, .states = module.states, .kv_cache = options.kv_cache}};
   assembly.program.plans_padding = module.stage == "plan";
-  if (!options.targets_cpu()) assembly.program.device = to_json(find_device(options.target, options.device));
+  if (!cpu_target().is_chosen(options)) assembly.program.device = to_json(find_device(options.target, options.device));
   Assembler assembler(assembly, compile_kernels(module));
   for (const Function& function : module.entries) assembler.add_entry(function);
   return assembly;

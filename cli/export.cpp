@@ -1,12 +1,9 @@
-#include "backend/ttnn/export.h"
+#include "api/export.h"
 
-#include "cli/files.h"
+#include "cli/commands.h"
 
 namespace tessel::cli {
 
-void export_program(const ExportArgs& args) {
-  const auto program = read_program(args.program);
-  in_file(args.program, [&] { export_ttnn(*program, args.ttnn); });
-}
+void export_program(const ExportArgs& args) { api::export_program(args.program, args.ttnn); }
 
 }  // namespace tessel::cli

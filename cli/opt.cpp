@@ -1,24 +1,17 @@
-#include <algorithm>
+#include "api/opt.h"
 
-#include "cli/files.h"
-#include "compiler/ir/text.h"
+#include <fmt/format.h>
+
+#include "cli/commands.h"
 
 namespace tessel::cli {
 
 void opt(const OptArgs& args) {
-  std::vector<const Pass*> passes;
-  try {
-    for (const std::string& name : args.passes) passes.push_back(&find_pass(name));
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-
-  Module module = read_module(args.model);
-  Remarks remarks;
-  for (const Pass* pass : passes) in_file(args.model.path, [&] { run_pass(*pass, module, remarks); });
-  const bool lists = std::ranges::count(args.passes, "legal-layouts") + std::ranges::count(args.passes, "estimate") > 0;
-  if (args.remarks || lists) print_remarks(args.model.path, remarks);
-  fmt::print("{}", print_module(module));
+  const api::Model model = parse_model(args.model);
+  Console console(args.verbosity);
+  const api::OptResult result = api::opt(model, args.passes, console.listener());
+  for (const std::string& line : result.listing) console.print(model.path, "remark", line);
+  fmt::print("{}", result.ir);
 }
 
 }  // namespace tessel::cli

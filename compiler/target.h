@@ -6,12 +6,24 @@
 
 namespace tessel {
 
+/// The options that only some targets read.
+struct UsedOptions {
+  bool processor = false;   // `cpu`
+  bool arithmetic = false;  // `activations`, `fidelity` and `sums`; without them it computes in f32
+  bool layouts = false;     // `layout_policy`, `max_legal_layouts` and `overrides`
+};
+
 class Target {
  public:
   virtual ~Target() = default;
 
   /// Whether these options ask for this target.
   virtual bool is_chosen(const Options& options) const = 0;
+  /// The name as `Options::target` spells it. Fails with the list of names.
+  virtual std::string resolve_name(const std::string& name) const = 0;
+  virtual UsedOptions used_options() const = 0;
+  /// Whether this machine only imitates the target when it runs a program.
+  virtual bool is_imitated() const = 0;
 
   // Its stages, in order.
   virtual void lower(Module& module, Remarks& remarks) const = 0;
@@ -34,5 +46,12 @@ const Target& tenstorrent_target();
 
 std::span<const Target* const> all_targets();
 const Target& target_of(const Options& options);
+
+/// The values of `Options::target` and `Options::device`.
+struct TargetChoice {
+  std::string name, description;
+};
+/// Reads the JSON that describes a device which is not built in.
+TargetChoice parse_target(std::string_view json);
 
 }  // namespace tessel

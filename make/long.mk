@@ -22,8 +22,9 @@ test-sanitized $(FUZZERS:%=fuzz-%): export UBSAN_OPTIONS := print_stacktrace=1:e
 
 test-sanitized: export TESSEL := $(CURDIR)/$(SANITIZED)/tessel
 test-sanitized: $(SANITIZED)/build.ninja $(ENV)/.python-tools
-	$(NINJA) -C $(SANITIZED) tessel unit_tests
+	$(NINJA) -C $(SANITIZED) tessel unit_tests api_tests
 	$(SANITIZED)/unit_tests --gtest_brief=1
+	$(SANITIZED)/api_tests --gtest_brief=1
 	$(ENV)/bin/lit -sv -j$(JOBS) tests/lit
 	$(ENV)/bin/pytest -q -n $(JOBS) tests/e2e
 

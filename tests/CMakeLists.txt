@@ -6,6 +6,11 @@ target_link_libraries(unit_tests PRIVATE tessel_backend tessel_frontend GTest::g
 # Tests take longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
 
+add_executable(api_tests EXCLUDE_FROM_ALL api/api_test.cpp)
+target_link_libraries(api_tests PRIVATE tessel_api GTest::gmock_main)
+target_compile_definitions(api_tests PRIVATE TESSEL_MODELS="${PROJECT_SOURCE_DIR}/models")
+target_compile_options(api_tests PRIVATE -O0)
+
 find_package(nlohmann_json REQUIRED)
 add_executable(judge_calls EXCLUDE_FROM_ALL ttnn/judge_calls.cpp)
 target_link_libraries(judge_calls PRIVATE tessel_backend nlohmann_json::nlohmann_json)

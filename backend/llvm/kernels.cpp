@@ -10,6 +10,7 @@
 #include "backend/llvm/linker.h"
 #include "compiler/cpu/processor.h"
 #include "compiler/ir/text.h"
+#include "compiler/target.h"
 #include "runtime/core/error.h"
 #include "runtime/core/parallel.h"
 
@@ -116,7 +117,8 @@ CompiledKernels compile_kernels(const Module& module) {
   return compiled;
 }
 
-KernelListing list_kernels(const Module& module) {
+std::optional<KernelListing> list_kernels(const Module& module) {
+  if (!cpu_target().is_chosen(module.options)) return std::nullopt;
   KernelListing listing;
   for (size_t number = 0; const auto& group : equal_kernels(module)) {
     const Translation translation(*group.front(), number++, cpu::require_processor(module.options.cpu));

@@ -24,6 +24,7 @@ CompiledKernels compile_kernels(const Module& module);
 struct KernelListing {
   std::string llvm_ir, assembly;
 };
-KernelListing list_kernels(const Module& module);
+/// Nothing for a target that has no machine code.
+std::optional<KernelListing> list_kernels(const Module& module);
 
 }  // namespace tessel

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/cpu/processor.h"
-#include "compiler/pipeline.h"
+#include "compiler/target.h"
 
 namespace tessel {
 namespace {
@@ -60,7 +60,7 @@ std::vector<Remedy> remedies(const Options& options, std::string_view start, std
                              const std::optional<std::string>& node) {
   if (stage_number(stage) < stage_number("lower")) return {};  // no flag changes those stages
   const bool is_lowered = stage_number(start) >= stage_number("lower");
-  if (options.targets_cpu()) return is_lowered ? std::vector<Remedy>() : for_cpu(options);
+  if (cpu_target().is_chosen(options)) return is_lowered ? std::vector<Remedy>() : for_cpu(options);
   const Remedy unchanged{"", options}, precise = in_full_precision(unchanged);
   std::vector<Remedy> all;
   if (stage != "lower" && options.layout_policy != "dram")

@@ -15,6 +15,9 @@ constexpr Pass kPasses[] = {
 class CpuTarget : public Target {
  public:
   bool is_chosen(const Options& options) const override { return options.target == "cpu"; }
+  std::string resolve_name(const std::string& name) const override { return name; }
+  UsedOptions used_options() const override { return {.processor = true}; }
+  bool is_imitated() const override { return false; }
 
   void lower(Module& module, Remarks&) const override { cpu::lower(module); }
   void choose_layouts(Module&, Remarks&) const override {}  // every tensor is dense, in host memory

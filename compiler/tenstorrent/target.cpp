@@ -6,6 +6,7 @@
 #include "compiler/tenstorrent/plan/checker.h"
 #include "compiler/tenstorrent/plan/plan.h"
 #include "runtime/core/error.h"
+#include "runtime/device/device.h"
 
 namespace tessel {
 namespace {
@@ -25,6 +26,9 @@ class TenstorrentTarget : public Target {
  public:
   /// A device that the user describes may have any other name.
   bool is_chosen(const Options& options) const override { return !cpu_target().is_chosen(options); }
+  std::string resolve_name(const std::string& name) const override { return builtin_device(name).name; }
+  UsedOptions used_options() const override { return {.arithmetic = true, .layouts = true}; }
+  bool is_imitated() const override { return true; }
 
   void lower(Module& module, Remarks& remarks) const override { tessel::lower(module, remarks); }
   void choose_layouts(Module& module, Remarks& remarks) const override { tessel::choose_layouts(module, remarks); }
@@ -43,6 +47,12 @@ class TenstorrentTarget : public Target {
 const Target& tenstorrent_target() {
   static const TenstorrentTarget target;
   return target;
+}
+
+TargetChoice parse_target(std::string_view json) {
+  const Device device = parse_device(json);
+  require(tenstorrent_target().is_chosen({.target = device.name}), "a device cannot be named {:?}", device.name);
+  return {device.name, to_json(device)};
 }
 
 }  // namespace tessel

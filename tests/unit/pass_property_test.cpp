@@ -52,7 +52,7 @@ void check_every_stage(const std::string& target, unsigned seeds, double lowered
       EXPECT_EQ(print_module(reread), text);
       // Code that a stage has left as it was is not compiled again.
       if (const std::string code = text.substr(text.find('\n')); std::exchange(checked, code) == code) return;
-      if (module.options.targets_cpu() && module.stage == "lower" && seed >= kCompiledSeeds) return;
+      if (target == "cpu" && module.stage == "lower" && seed >= kCompiledSeeds) return;
       const bool lowered = stage_number(module.stage) >= stage_number("lower");
       EXPECT_LE(error(results(reread, graph.inputs), expected), lowered ? lowered_tolerance : 1e-5) << text;
     }));

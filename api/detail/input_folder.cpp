@@ -1,15 +1,15 @@
-#include "cli/input_folder.h"
+#include "api/detail/input_folder.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <charconv>
 #include <ranges>
+#include <set>
 
-#include "cli/files.h"
-#include "cli/numbers.h"
+#include "api/detail/files.h"
 
-namespace tessel::cli {
+namespace tessel::api {
 namespace {
 
 namespace fs = std::filesystem;
@@ -17,7 +17,11 @@ namespace fs = std::filesystem;
 /// The N of a file that is named `prefix` and then N.
 std::optional<int64_t> number_of(const fs::path& path, std::string_view prefix) {
   const std::string stem = path.stem();
-  return stem.starts_with(prefix) ? parse_size(stem.substr(prefix.size())) : std::nullopt;
+  if (!stem.starts_with(prefix)) return std::nullopt;
+  int64_t number = -1;
+  const char* const end = stem.data() + stem.size();
+  const bool is_number = std::from_chars(stem.data() + prefix.size(), end, number).ptr == end && number >= 0;
+  return is_number ? std::optional(number) : std::nullopt;
 }
 
 bool is_tensor_file(const fs::path& path) { return has_extension(path, ".npy") || has_extension(path, ".pb"); }
@@ -116,7 +120,7 @@ class Matcher {
 };
 
 /// Any file of another kind may have been meant for the input that has none, and an archive of arrays surely was.
-void report_unread(const std::set<fs::path>& files, const std::string& missing) {
+void report_unread(const std::set<fs::path>& files, const std::string& missing, const Listener& listener) {
   for (const fs::path& path : files)
     in_file(path, [&] {
       require(!has_extension(path, ".npz"),
@@ -124,12 +128,12 @@ void report_unread(const std::set<fs::path>& files, const std::string& missing) 
     });
   for (const fs::path& path : files)
     if (!is_tensor_file(path) && !has_extension(path, ".onnx") && !has_extension(path, ".tsl"))
-      print_note(path, "not used, as inputs are read only from .npy and .pb files");
+      listener.on_note(path.string(), "not used, as inputs are read only from .npy and .pb files");
 }
 
 }  // namespace
 
-InputFiles read_input_folder(const std::string& folder, const Entry& entry) {
+InputFiles read_input_folder(const std::string& folder, const Entry& entry, const Listener& listener) {
   const std::set<fs::path> files = in_file(folder, [&] { return list_files(folder); });
   const Matcher matcher(entry, files);
   InputFiles inputs;
@@ -152,14 +156,15 @@ InputFiles read_input_folder(const std::string& folder, const Entry& entry) {
   });
   const auto missing =
       std::ranges::find_if(entry.input_names, [&](const auto& name) { return !inputs.contains(name); });
-  if (missing != entry.input_names.end()) report_unread(files, *missing);
+  if (missing != entry.input_names.end()) report_unread(files, *missing, listener);
 
   std::erase_if(inputs, [&](const auto& input) {
     const bool bound = matcher.is_bound(input.first);
-    if (bound) print_note(input.second.path, fmt::format("not used, as {:?} was bound when compiling", input.first));
+    if (bound)
+      listener.on_note(input.second.path, fmt::format("not used, as {:?} was bound when compiling", input.first));
     return bound;
   });
   return inputs;
 }
 
-}  // namespace tessel::cli
+}  // namespace tessel::api

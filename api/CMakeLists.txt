@@ -1,0 +1,2 @@
+tessel_library(tessel_api)
+target_link_libraries(tessel_api PUBLIC tessel_runtime PRIVATE tessel_backend tessel_frontend)
