@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from harness import MODELS, ROOT, reference, relative_error
 
 BARE = {"PATH": "/usr/bin:/bin"}
 TOOLS = Path(sys.prefix) / "bin"
+OLDEST_GLIBC = "2.34"
 
 pytestmark = pytest.mark.xdist_group("package")
 
@@ -49,11 +51,18 @@ def test_needs_only_the_c_library(installation):
     assert outside <= {"libc", "libm", "libdl", "librt", "libpthread"}
 
 
+def test_runs_on_the_oldest_glibc_that_the_manual_names(installation):
+    assert f"glibc {OLDEST_GLIBC} or newer" in (ROOT / "docs/installing.md").read_text()
+    files = [installation / "bin/tessel", *installation.glob("lib/tessel/*.so*")]
+    versions = call(TOOLS / "llvm-readelf", "--version-info", *files)
+    needed = {tuple(map(int, version.split("."))) for version in re.findall(r"Name: GLIBC_([\d.]+)", versions)}
+    assert max(needed) <= tuple(map(int, OLDEST_GLIBC.split(".")))
+
+
 @pytest.mark.parametrize("target", ["cpu"])
 def test_cmake_project_runs_a_program(installation, program, tmp_path, rng):
     shutil.copytree(Path(__file__).with_name("consumer"), tmp_path / "project")
-    compiler = shutil.which("c++", path=BARE["PATH"]) or TOOLS / "c++"
-    settings = [f"-DCMAKE_PREFIX_PATH={installation}", f"-DCMAKE_CXX_COMPILER={compiler}"]
+    settings = [f"-DCMAKE_PREFIX_PATH={installation}", f"-DCMAKE_CXX_COMPILER={TOOLS}/c++"]
     call(TOOLS / "cmake", "-S", "project", "-B", "build", *settings, cwd=tmp_path, env=BARE)
     call(TOOLS / "cmake", "--build", "build", cwd=tmp_path, env=BARE)
     image = rng.standard_normal((1, 3, 32, 32), dtype=np.float32)
