@@ -4,8 +4,8 @@
 
 #include "backend/llvm/kernels.h"
 #include "compiler/target.h"
+#include "compiler/tenstorrent/device.h"
 #include "runtime/core/error.h"
-#include "runtime/device/device.h"
 #include "runtime/program/launcher.h"
 
 namespace tessel {
