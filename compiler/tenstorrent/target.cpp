@@ -1,12 +1,12 @@
 #include "compiler/target.h"
 
 #include "compiler/tenstorrent/cost/estimate.h"
+#include "compiler/tenstorrent/device.h"
 #include "compiler/tenstorrent/layout/layout.h"
 #include "compiler/tenstorrent/lower/lower.h"
 #include "compiler/tenstorrent/plan/checker.h"
 #include "compiler/tenstorrent/plan/plan.h"
 #include "runtime/core/error.h"
-#include "runtime/device/device.h"
 
 namespace tessel {
 namespace {
@@ -50,7 +50,7 @@ const Target& tenstorrent_target() {
 }
 
 TargetChoice parse_target(std::string_view json) {
-  const Device device = parse_device(json);
+  const Device device = find_device(parse_device(json).name, json);  // which checks the cost constants too
   require(tenstorrent_target().is_chosen({.target = device.name}), "a device cannot be named {:?}", device.name);
   return {device.name, to_json(device)};
 }
