@@ -25,6 +25,9 @@ function(tessel_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  # It may go into a shared library. Nothing replaces its functions at load time, so they are still inlined.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${name} PRIVATE -fno-semantic-interposition)
 endfunction()
 
 foreach(folder runtime_schema runtime compiler frontend backend api cli tests)

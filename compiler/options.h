@@ -19,8 +19,6 @@ struct Options {
   std::string sums = "f32";  // the dtype in which products are added up
   int64_t kv_cache = 0;      // the tokens that a generating program's cache holds; 0 for any other program
 
-  bool targets_cpu() const { return target == "cpu"; }
-
   /// Calls `visit(name, field)` for each field; IR text is written and read through it.
   template <class Self, class Visit>
   static void for_each(Self& options, Visit visit) {

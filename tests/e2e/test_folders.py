@@ -58,4 +58,4 @@ def test_folder_rules(part):
 @pytest.mark.parametrize("part", ["compiler", "frontend", "api", "api/detail", "cli"])
 def test_shared_code_does_not_ask_which_target_it_has(part):
     asking = {file for file, text in sources(part) if ASKS_FOR_THE_TARGET.search(text)}
-    assert asking <= {"compiler/target.h", "compiler/target.cpp", "compiler/options.h"}
+    assert asking <= {"compiler/target.h", "compiler/target.cpp"}

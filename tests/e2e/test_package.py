@@ -15,6 +15,12 @@ from harness import MODELS, ROOT, reference, relative_error
 BARE = {"PATH": "/usr/bin:/bin"}
 TOOLS = Path(sys.prefix) / "bin"
 OLDEST_GLIBC = "2.34"
+# It links only if every object of the runtime is position independent.
+SHARED_LIBRARY = """
+add_library(plugin SHARED main.cpp)
+target_link_libraries(plugin PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,Tessel::runtime>)
+target_link_options(plugin PRIVATE LINKER:-z,defs LINKER:-z,text)
+"""
 
 pytestmark = pytest.mark.xdist_group("package")
 
@@ -60,9 +66,11 @@ def test_runs_on_the_oldest_glibc_that_the_manual_names(installation):
 
 
 @pytest.mark.parametrize("target", ["cpu"])
-def test_cmake_project_runs_a_program(installation, program, tmp_path, rng):
+def test_cmake_project_runs_a_program_and_links_a_shared_library(installation, program, tmp_path, rng):
     shutil.copytree(Path(__file__).with_name("consumer"), tmp_path / "project")
     settings = [f"-DCMAKE_PREFIX_PATH={installation}", f"-DCMAKE_CXX_COMPILER={TOOLS}/c++"]
+    with (tmp_path / "project/CMakeLists.txt").open("a") as project:
+        project.write(SHARED_LIBRARY)
     call(TOOLS / "cmake", "-S", "project", "-B", "build", *settings, cwd=tmp_path, env=BARE)
     call(TOOLS / "cmake", "--build", "build", cwd=tmp_path, env=BARE)
     image = rng.standard_normal((1, 3, 32, 32), dtype=np.float32)
