@@ -1,6 +1,7 @@
 #include "compiler/target.h"
 
 #include "compiler/tenstorrent/cost/estimate.h"
+#include "compiler/tenstorrent/device.h"
 #include "compiler/tenstorrent/layout/layout.h"
 #include "compiler/tenstorrent/lower/lower.h"
 #include "compiler/tenstorrent/ops/device_op.h"
@@ -26,6 +27,9 @@ class TenstorrentTarget : public Target {
  public:
   /// A device that the user describes may have any other name.
   bool is_chosen(const Options& options) const override { return !cpu_target().is_chosen(options); }
+  std::string resolve_name(const std::string& name) const override { return builtin_device(name).name; }
+  UsedOptions used_options() const override { return {.arithmetic = true, .layouts = true}; }
+  bool is_imitated() const override { return true; }
 
   void lower(Module& module, Remarks& remarks) const override { tessel::lower(module, remarks); }
   void choose_layouts(Module& module, Remarks& remarks) const override {
@@ -47,6 +51,12 @@ class TenstorrentTarget : public Target {
 const Target& tenstorrent_target() {
   static const TenstorrentTarget target;
   return target;
+}
+
+TargetChoice parse_target(std::string_view json) {
+  const Device device = find_device(parse_device(json).name, json);  // which checks the cost constants too
+  require(tenstorrent_target().is_chosen({.target = device.name}), "a device cannot be named {:?}", device.name);
+  return {device.name, to_json(device)};
 }
 
 }  // namespace tessel
