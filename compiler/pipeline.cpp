@@ -32,7 +32,7 @@ const std::vector<Pass> kStages{
     {"fuse",     fuse,           "find attention, norms and layers spelled as small ops"},
     {"lower",    lower,          "keep only the ops and dtypes that the target has"},
     {"layout",   choose_layouts, "pick memory and program configs, inserting moves"},
-    {"plan",     plan_memory,    "free buffers and give every L1 tensor its address"},
+    {"plan",     plan_memory,    "give tensors their addresses, in L1 or the cpu's arena"},
 };
 
 // clang-format on

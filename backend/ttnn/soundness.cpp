@@ -4,9 +4,9 @@
 
 #include "backend/report/report.h"
 #include "compiler/tenstorrent/ops/legality.h"
+#include "runtime/card/padding_replay.h"
 #include "runtime/core/error.h"
 #include "runtime/ops/describe.h"
-#include "runtime/program/padding_replay.h"
 
 namespace tessel {
 namespace {

@@ -1,6 +1,8 @@
 #include "compiler/target.h"
 
 #include "compiler/cpu/lower.h"
+#include "compiler/cpu/plan.h"
+#include "compiler/cpu/plan_checker.h"
 #include "compiler/cpu/tile_ops.h"
 #include "runtime/core/error.h"
 
@@ -18,9 +20,9 @@ class CpuTarget : public Target {
 
   void lower(Module& module, Remarks&) const override { cpu::lower(module); }
   void choose_layouts(Module&, Remarks&) const override {}  // every tensor is dense, in host memory
-  void plan_memory(Module&, Remarks&) const override {}
+  void plan_memory(Module& module, Remarks&) const override { cpu::plan_memory(module); }
 
-  void check_plan(const Module&) const override {}
+  void check_plan(const Module& module) const override { cpu::check_plan(module); }
   void check_lowered(const Op& op) const override {
     require(!op.has(OpDef::kDeviceOnly) && !op.touches_device(), "the cpu target has no device");
   }

@@ -1,31 +1,19 @@
 #pragma once
 
+// In a `cpu` program, a value's address is an offset in one block of memory for each entry: its arena.
+
 #include "runtime/program/program.h"
 
 namespace tessel {
 
-/// Where each value of an entry lives.
-struct ArenaPlan {
-  /// The memory of one value, and of those that are views of it or update it in place.
-  struct Region {
-    enum Home : uint8_t { kArena, kWeight, kInput, kOutput, kState };
+inline constexpr int64_t kArenaAlignment = 64;
 
-    Home home = kArena;
-    int64_t place = 0;  // an offset in the arena, or the number of the weight, input or state
-    int64_t bytes = 0;
-    size_t first = 0, last = 0;  // the instructions that it lives from and to
-    bool constant = false;       // depends on no input or state, so is computed only once
-  };
+/// The size of the entry's arena. Fails if an address is misaligned, or if the arena would be larger than all of its
+/// values laid end to end.
+int64_t arena_bytes(const Entry& entry);
 
-  std::vector<Region> regions;
-  std::vector<size_t> region_of;  // by value
-  int64_t arena_bytes = 0;
-};
-
-/// Nothing if the entry has a loop, or needs a state's old value after replacing it or returning.
-std::optional<ArenaPlan> plan_arena(const Program& program, const Entry& entry);
-
-/// The index in `Program::states` of the state that the instruction loads or stores.
-size_t state_number(const Program& program, const Instruction& op);
+/// Fails if the instruction would write over its own operands, or is a view that lies apart from its operand. Unlike
+/// the compiler's checker, it does not follow values from one instruction to the next.
+void check_addresses(const Instruction& op, const Entry& entry);
 
 }  // namespace tessel

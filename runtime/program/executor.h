@@ -1,27 +1,28 @@
 #pragma once
 
+#include "runtime/program/device_hook.h"
 #include "runtime/program/session.h"
 
 namespace tessel {
 
-/// A way to run a program's entries, with the states that they share.
+/// Runs the entries of any program, with the states that they share. A value lies in the arena if the `cpu` plan gives
+/// it an address, and otherwise in a buffer that is counted and goes back to a pool.
 class Executor {
  public:
-  virtual ~Executor() = default;
+  /// The program must outlive the executor. `device` is null for a `cpu` program.
+  Executor(const Program& program, SessionOptions options, std::unique_ptr<DeviceHook> device);
+  ~Executor();
 
   /// `inputs` are in the entry's order, and of its types.
-  virtual Tensors run(size_t entry, const Tensors& inputs) = 0;
-  virtual void reset_states() = 0;
+  Tensors run(size_t entry, const Tensors& inputs);
+  void reset_states();
+
+ private:
+  struct Shared;
+  class EntryRunner;
+
+  std::unique_ptr<Shared> shared_;
+  std::vector<std::unique_ptr<EntryRunner>> entries_;  // each is made when it first runs
 };
-
-// The program and the options must outlive the executor.
-
-/// Runs any program, finding room for each result as it goes.
-std::unique_ptr<Executor> make_interpreter(const Program& program, const SessionOptions& options);
-/// Runs a `cpu` program in memory that is planned ahead. Null if it cannot be planned.
-std::unique_ptr<Executor> make_arena_executor(const Program& program, const SessionOptions& options);
-
-/// The op's kernel; one that keeps what it derives from its weight, if it can.
-Kernel kernel_for(const Instruction& op, const Entry& entry);
 
 }  // namespace tessel

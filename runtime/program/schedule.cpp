@@ -1,5 +1,6 @@
 #include "runtime/program/schedule.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_set>
 
@@ -17,6 +18,10 @@ void take_mentioned(const Instruction& op, std::unordered_set<ValueId>& pending,
   if (!op.body) return;
   take(op.body->outputs);
   for (const Instruction& inner : op.body->instructions) take_mentioned(inner, pending, found);
+}
+
+bool keeps_dtype(const Instruction& op, const Entry& entry) {
+  return entry.values[op.results[0]].type.dtype == entry.values[op.operands[0]].type.dtype;
 }
 
 }  // namespace
@@ -40,6 +45,36 @@ std::vector<Step> schedule(const Sequence& code) {
     }
   }
   return steps;
+}
+
+void mark_constant_steps(const Entry& entry, std::vector<Step>& steps) {
+  std::unordered_set<ValueId> computed;
+  const auto is_constant = [&](ValueId id) {
+    return id == kAbsent || entry.values[id].weight || computed.contains(id);
+  };
+  const auto can_keep = [&](ValueId id) {
+    return !entry.values[id].address && !std::ranges::contains(entry.code.outputs, id);
+  };
+  for (Step& step : steps) {
+    const Instruction& op = *step.op;
+    step.once = !op.body && !op.has(OpDef::kStateful) && std::ranges::all_of(op.operands, is_constant) &&
+                std::ranges::all_of(op.results, can_keep);
+    if (step.once) computed.insert(op.results.begin(), op.results.end());
+  }
+  if (computed.empty()) return;
+
+  std::vector<ValueId> kept;
+  for (const Step& step : steps)
+    if (!step.once) take_mentioned(*step.op, computed, kept);
+  std::ranges::sort(kept);
+  for (Step& step : steps)
+    std::erase_if(step.last_uses, [&](ValueId id) { return std::ranges::binary_search(kept, id); });
+}
+
+bool is_view(const Instruction& op, const Entry& entry) { return op.has(OpDef::kView) && keeps_dtype(op, entry); }
+
+bool can_update_in_place(const Instruction& op, const Entry& entry) {
+  return op.is(ops::update_slice) && keeps_dtype(op, entry) && std::ranges::count(op.operands, op.operands[0]) == 1;
 }
 
 }  // namespace tessel

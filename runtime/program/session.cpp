@@ -1,5 +1,6 @@
 #include "runtime/program/session.h"
 
+#include "runtime/card/imitation.h"
 #include "runtime/core/error.h"
 #include "runtime/core/threads.h"
 #include "runtime/program/executor.h"
@@ -22,17 +23,18 @@ Tensors inputs_in_order(const Entry& entry, const NamedTensors& inputs) {
 }  // namespace
 
 struct Session::Parts {
+  Parts(std::shared_ptr<const Program> loaded, SessionOptions options)
+      : program(std::move(loaded)),
+        threads(options.threads),
+        executor(*program, std::move(options), program->device.empty() ? nullptr : imitate_card(*program)) {}
+
   std::shared_ptr<const Program> program;
-  SessionOptions options;
-  std::unique_ptr<Executor> executor{};
+  int threads;
+  Executor executor;
 };
 
 Session::Session(std::shared_ptr<const Program> program, SessionOptions options)
-    : parts_(std::make_unique<Parts>(std::move(program), std::move(options))) {
-  auto& [loaded, chosen, executor] = *parts_;
-  if (loaded->device.empty() && chosen.plans_memory) executor = make_arena_executor(*loaded, chosen);
-  if (!executor) executor = make_interpreter(*loaded, chosen);
-}
+    : parts_(std::make_unique<Parts>(std::move(program), std::move(options))) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
@@ -42,21 +44,15 @@ Tensors Session::run(const NamedTensors& inputs, std::string_view entry) {
   const Entry& found = entry.empty() ? entry_for(program, inputs) : find_entry(program, entry);
   const Tensors ordered = inputs_in_order(found, inputs);
 
-  const ThreadCount threads(parts_->options.threads);
+  const ThreadCount threads(parts_->threads);
   try {
-    return parts_->executor->run(&found - program.entries.data(), ordered);
+    return parts_->executor.run(&found - program.entries.data(), ordered);
   } catch (...) {
     reset();  // some states may be half written
     throw;
   }
 }
 
-void Session::reset() { parts_->executor->reset_states(); }
-
-Kernel kernel_for(const Instruction& op, const Entry& entry) {
-  require(semantics(op.def).run != nullptr, "{} cannot run outside a kernel", op.name());
-  return semantics(op.def).prepare && entry.values[op.operands[1]].weight ? semantics(op.def).prepare()
-                                                                          : semantics(op.def).run;
-}
+void Session::reset() { parts_->executor.reset_states(); }
 
 }  // namespace tessel

@@ -7,6 +7,7 @@
 #include "runtime/core/instruction_set.h"
 #include "runtime/device/device.h"
 #include "runtime/ops/describe.h"
+#include "runtime/program/arena.h"
 #include "runtime/program/launcher.h"
 
 namespace tessel {
@@ -35,6 +36,7 @@ class EntryValidator {
               *value.weight);
       require_type(define(id), program_.weights[*value.weight].type);
     }
+    if (program_.device.empty()) arena_bytes(entry_);
     check_sequence(entry_.code);
   }
 
@@ -93,6 +95,7 @@ class EntryValidator {
     if (op.is(ops::store_state)) require_type(*operands[0], state_of(op).type);
     for (size_t i = 0; i < results.size(); ++i) require_type(define(op.results[i]), results[i]);
     for (ValueId id : op.frees) use(id);
+    if (program_.device.empty()) check_addresses(op, entry_);
     if (op.is(ops::kernel)) check_kernel(op);
   }
 

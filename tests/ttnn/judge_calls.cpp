@@ -11,11 +11,11 @@
 #include "compiler/ir/text.h"
 #include "compiler/tenstorrent/ops/call_types.h"
 #include "compiler/tenstorrent/plan/allocator.h"
+#include "runtime/card/card_arithmetic.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/error.h"
 #include "runtime/device/padding.h"
 #include "runtime/files/tensor_file.h"
-#include "runtime/program/card_arithmetic.h"
 
 namespace tessel {
 namespace {

@@ -50,10 +50,11 @@ void check_every_stage(const std::string& target, unsigned seeds, double lowered
       const std::string text = print_module(module);
       const Module reread = parse_module(text);
       EXPECT_EQ(print_module(reread), text);
+      const bool lowered = stage_number(module.stage) >= stage_number("lower");
+      // The cpu's later stages only add addresses, so its kernels are compiled once, at the end.
+      if (module.options.targets_cpu() && lowered && (module.stage != "plan" || seed >= kCompiledSeeds)) return;
       // Code that a stage has left as it was is not compiled again.
       if (const std::string code = text.substr(text.find('\n')); std::exchange(checked, code) == code) return;
-      if (module.options.targets_cpu() && module.stage == "lower" && seed >= kCompiledSeeds) return;
-      const bool lowered = stage_number(module.stage) >= stage_number("lower");
       EXPECT_LE(error(results(reread, graph.inputs), expected), lowered ? lowered_tolerance : 1e-5) << text;
     }));
     if (testing::Test::HasFailure()) return;

@@ -1,4 +1,4 @@
-#include "runtime/program/card_arithmetic.h"
+#include "runtime/card/card_arithmetic.h"
 
 #include <algorithm>
 

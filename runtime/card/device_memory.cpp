@@ -1,4 +1,4 @@
-#include "runtime/program/device_memory.h"
+#include "runtime/card/device_memory.h"
 
 #include "runtime/core/error.h"
 #include "runtime/device/footprint.h"
@@ -32,6 +32,12 @@ void DeviceMemory::free_after(const Instruction& op) {
 void DeviceMemory::require_intact(ValueId id) const {
   if (const Handle& allocation = allocations_[id])
     require(allocation->fate.empty(), "the memory plan is broken: value {} is read, but was {}", id, allocation->fate);
+}
+
+void DeviceMemory::carry(std::span<const ValueId> from, std::span<const ValueId> to) {
+  std::vector<Handle> carried;
+  for (ValueId id : from) carried.push_back(allocations_[id]);
+  for (size_t i = 0; i < to.size(); ++i) allocations_[to[i]] = std::move(carried[i]);
 }
 
 DeviceMemory::Handle DeviceMemory::allocate(const Instruction& op, const ValueInfo& value) {

@@ -9,6 +9,16 @@ namespace tessel {
 /// so this is what makes it fail where a card would read a freed or overwritten one.
 class DeviceMemory {
  public:
+  DeviceMemory(Device device, const Entry& entry);
+
+  /// Places the instruction's circular buffers and results. Fails if they or anything earlier destroyed an operand.
+  void launch(const Instruction& op);
+  void free_after(const Instruction& op);
+  void require_intact(ValueId id) const;
+  /// Gives each value of `to` the allocation of its counterpart in `from`, all at once.
+  void carry(std::span<const ValueId> from, std::span<const ValueId> to);
+
+ private:
   /// The data of one or more values.
   struct Allocation {
     int64_t begin = 0;  // in each L1 bank; empty for other buffers
@@ -17,23 +27,12 @@ class DeviceMemory {
   };
   using Handle = std::shared_ptr<Allocation>;
 
-  DeviceMemory(Device device, const Entry& entry);
-
-  /// Places the instruction's circular buffers and results. Fails if they or anything earlier destroyed an operand.
-  void launch(const Instruction& op);
-  void free_after(const Instruction& op);
-  void require_intact(ValueId id) const;
-
-  /// The allocation behind a value, which loops hand on. Null for host tensors and weights.
-  Handle& operator[](ValueId id) { return allocations_[id]; }
-
- private:
   Handle allocate(const Instruction& op, const ValueInfo& value);
   void overwrite(int64_t begin, int64_t end, std::string_view with, const Instruction& op);
 
   Device device_;
   const Entry& entry_;
-  std::vector<Handle> allocations_;
+  std::vector<Handle> allocations_;  // by value; null for host tensors and weights
   std::vector<Handle> in_l1_;
 };
 
