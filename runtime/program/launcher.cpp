@@ -45,6 +45,21 @@ void Launcher::run(const Launch& launch, std::byte* const* tensors) {
     scratch_ = allocate_pages(share * threads);
     scratch_bytes_ = share * threads;
   }
+  const std::byte* const failure =
+      threads == 1 ? run_alone(launch, tensors) : run_in_team(launch, tensors, threads, share);
+  if (failure)
+    fail("index {} is out of range for {}", *reinterpret_cast<const int64_t*>(failure),
+         launch.op->attrs.get(attr::indexed, "its axis"));
+}
+
+const std::byte* Launcher::run_alone(const Launch& launch, std::byte* const* tensors) {
+  for (int64_t task = 0; task < launch.tasks; ++task)
+    if (!launch.function(tensors, task, scratch_.get())) return scratch_.get();
+  return nullptr;
+}
+
+const std::byte* Launcher::run_in_team(const Launch& launch, std::byte* const* tensors, int64_t threads,
+                                       int64_t share) {
   if (threads > std::ssize(queues_)) queues_ = std::vector<Queue>(threads);
   for (int64_t i = 0; i < threads; ++i) {
     queues_[i].next.store(launch.tasks * i / threads, std::memory_order_relaxed);
@@ -60,15 +75,9 @@ void Launcher::run(const Launch& launch, std::byte* const* tensors) {
         if (!launch.function(tensors, task, scratch)) return failure.store(scratch);
     }
   };
-  if (threads == 1) {
-    work(0);
-  } else {
 #pragma omp parallel
-    work(omp_get_thread_num());
-  }
-  if (failure)
-    fail("index {} is out of range for {}", *reinterpret_cast<const int64_t*>(failure.load()),
-         launch.op->attrs.get(attr::indexed, "its axis"));
+  work(omp_get_thread_num());
+  return failure;
 }
 
 uint64_t hash_of(const MachineCode& code) { return hash_bytes(code.bytes, hash_bytes(code.instruction_set)); }

@@ -34,6 +34,10 @@ class Launcher {
     int64_t end = 0;
   };
 
+  // These return the scratch space of a task that failed, or null. Each thread has `share` bytes of it.
+  const std::byte* run_alone(const Launch& launch, std::byte* const* tensors);
+  const std::byte* run_in_team(const Launch& launch, std::byte* const* tensors, int64_t threads, int64_t share);
+
   std::shared_ptr<std::byte> code_, scratch_;
   int64_t scratch_bytes_ = 0;
   std::vector<Queue> queues_;
