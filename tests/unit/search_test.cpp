@@ -58,7 +58,7 @@ class Exhaustive {
     if (chosen.size() == op.operands().size()) {
       std::vector<Refusal> all;
       const auto [known, is_new] = choices_[&op].try_emplace(chosen);
-      if (is_new) known->second = candidates_.of(op).explore(chosen, &all);
+      if (is_new) known->second = candidates_.of(op).enumerate(chosen, &all);
       for (const Choice& choice : known->second) {
         auto way = std::ranges::find(ways, choice.results[0], &Ways::value_type::first);
         if (way == ways.end()) way = ways.emplace(way, choice.results[0], INFINITY);

@@ -27,9 +27,16 @@ Layouts layouts_of(const Types& types) {
 }
 
 /// Whether `a` is no slower than `b` and needs no more L1.
-bool outdoes(const Choice& a, const Choice& b) {
+bool dominates(const Choice& a, const Choice& b) {
   return a.us <= b.us && a.needs.scratch_bytes <= b.needs.scratch_bytes &&
          a.needs.temporary_bytes <= b.needs.temporary_bytes;
+}
+
+bool within_reach(const OpCall& op, const CallTypes& types) {
+  auto all_within = [](const Types& tensors, Reach reach) {
+    return std::ranges::all_of(tensors, [&](const TensorType& type) { return reach_of(type.layout) <= reach; });
+  };
+  return all_within(types.operands, operand_reach(op)) && all_within(types.results, result_reach(op));
 }
 
 /// Why an offered config cannot take the pins; empty if it can.
@@ -40,6 +47,11 @@ std::string_view mismatch(const ProgramConfig& offered, const ProgramConfig& pin
 }
 
 }  // namespace
+
+Reach reach_of(const Layout& layout) {
+  if (layout.buffer != Buffer::L1) return Reach::Dram;
+  return layout.sharded() ? Reach::Sharded : Reach::Interleaved;
+}
 
 Layouts operand_layouts(const Op& op) { return layouts_of(CallTypes(op).operands); }
 
@@ -60,7 +72,9 @@ OpCandidates::OpCandidates(const Op& op, Pins op_pins, Candidates& all)
     : pins(std::move(op_pins)), all_(all), call_{op.def, op.attrs, op.compute}, types_(op) {}
 
 bool OpCandidates::describes(const Op& op) const {
-  auto same = [](const Attribute& a, const Attribute& b) { return a == b || (a.name == "source" && b.name == a.name); };
+  auto same = [](const Attribute& a, const Attribute& b) {
+    return a == b || (a.name == attr::source.name && b.name == a.name);
+  };
   return op.def == call_.def && std::ranges::equal(op.attrs, call_.attrs, same) && op.compute == call_.compute &&
          std::ranges::equal(op.operands(), types_.operands, same_but_for_placement) &&
          std::ranges::equal(op.results(), types_.results, same_but_for_placement);
@@ -72,7 +86,7 @@ void OpCandidates::try_result(const Layout& result, Choices& choices, std::vecto
     if (type.layout.on_device()) type.layout = result.sharded() ? result : interleaved(type.layout, result.buffer);
   const bool tuned = all_.breadth == Breadth::Tuned;
   Choices found;
-  std::string_view rule, unsuited;
+  std::string_view rule, config_fault;
   auto take = [&](const ProgramConfig& config) {
     const DeviceCall call = types_.call(all_.device, call_, config);
     Choice choice{.needs = judge_in_empty_l1(call)};
@@ -80,22 +94,26 @@ void OpCandidates::try_result(const Layout& result, Choices& choices, std::vecto
     if (!choice.needs.legal()) return false;
     if (tuned) {
       choice.us = cost_of(all_.machine, call, choice.needs.view).us();
-      if (std::ranges::any_of(found, [&](const Choice& other) { return outdoes(other, choice); })) return false;
-      std::erase_if(found, [&](const Choice& other) { return outdoes(choice, other); });
+      if (std::ranges::any_of(found, [&](const Choice& other) { return dominates(other, choice); })) return false;
+      std::erase_if(found, [&](const Choice& other) { return dominates(choice, other); });
     }
     choice.config = config;
     found.push_back(std::move(choice));
-    // A convolution's smaller blocks are kept too, for when other tensors leave the first no room.
+    // A convolution's smaller blocks are kept too, in case other tensors leave no room for the first.
     return !tuned && config.kind != "Conv2d";
   };
   offer_configs(types_.call(all_.device, call_, pins.config), all_.breadth, [&](const ProgramConfig& offered) {
     if (!pins.pins_config()) return take(offered);
-    if (const auto fault = mismatch(offered, pins.config); !fault.empty()) return (unsuited = fault).empty();
+    if (const auto fault = mismatch(offered, pins.config); !fault.empty()) {
+      config_fault = fault;
+      return false;
+    }
     ProgramConfig pinned = offered;
     for (const Attribute& field : pins.config.fields) pinned.fields.set(field);
     return take(pinned);
   });
-  if (refusals && found.empty()) refusals->push_back({result, rule.empty() ? unsuited : rule});
+  if (refusals && found.empty())
+    refusals->push_back({result, rule.empty() ? config_fault : rule, rule.empty() || !within_reach(call_, types_)});
   std::ranges::stable_sort(found, {}, &Choice::us);
   for (Choice& choice : found) {
     choice.operands = layouts_of(types_.operands);
@@ -109,7 +127,7 @@ Layouts OpCandidates::tuned_results(const TensorType& result, bool all) const {
   const auto sharded = std::ranges::find_if(types_.operands, [](const TensorType& type) {
     return type.layout.sharded() && type.layout.buffer == Buffer::L1;
   });
-  Layouts layouts = all || pins.pins_memory() ? sharded_layouts(result, device) : all_.pool(result);
+  Layouts layouts = all || pins.pins_memory() ? sharded_layouts(result, device) : all_.shardings(result);
   if (pins.shard && pins.sharding != Sharding::Interleaved) {
     const Extent shard{ceil_div((*pins.shard)[0], kTile), ceil_div((*pins.shard)[1], kTile)};
     layouts = {with_shards(result, pins.sharding.value_or(Sharding::Block), shard, device)};
@@ -119,22 +137,22 @@ Layouts OpCandidates::tuned_results(const TensorType& result, bool all) const {
   }
   if (sharded == types_.operands.end() || all || pins.pins_memory()) return layouts;
 
-  // Rows stay on their cores. Products and convolutions may spread their columns anew.
+  // The result keeps each row on the operand's cores. Products and convolutions may split their columns differently.
   const Layout& operand = sharded->layout;
   const Extent parts = shard_counts(operand);
-  Layouts followers{split_into(result, operand.sharding, parts, device)};
+  Layouts matching{split_into(result, operand.sharding, parts, device)};
   if (call_.has(OpDef::kElementwise))  // it may also write over the NoC, which saves a move
-    std::ranges::remove_copy(layouts, std::back_inserter(followers), Layout(followers.front()));
-  if (!is_product(call_) && !call_.is(ops::conv2d)) return followers;
+    std::ranges::remove_copy(layouts, std::back_inserter(matching), Layout(matching.front()));
+  if (!is_product(call_) && !call_.is(ops::conv2d)) return matching;
   for (const Layout& layout : layouts) {
     if (layout.sharding != operand.sharding) continue;
-    const Layout follower = split_into(result, operand.sharding, {parts.height, shard_counts(layout).width}, device);
-    if (!std::ranges::contains(followers, follower)) followers.push_back(follower);
+    const Layout respread = split_into(result, operand.sharding, {parts.height, shard_counts(layout).width}, device);
+    if (!std::ranges::contains(matching, respread)) matching.push_back(respread);
   }
-  return followers;
+  return matching;
 }
 
-Choices OpCandidates::explore(const Layouts& operands, std::vector<Refusal>* refusals) {
+Choices OpCandidates::enumerate(const Layouts& operands, std::vector<Refusal>* refusals) {
   for (size_t i = 0; i < operands.size(); ++i) types_.operands[i].layout = operands[i];
   Choices choices;
   const TensorType result = types_.results.empty() ? TensorType() : types_.results.front();
@@ -148,7 +166,8 @@ Choices OpCandidates::explore(const Layouts& operands, std::vector<Refusal>* ref
     return choices;
   }
 
-  // Left to itself, TTNN shards a result like an operand. The recipes ask for other shards only where it does not.
+  // By default TTNN shards a result like its operand. The greedy policy tries other shardings only where that is
+  // illegal, and for products.
   Layouts inherited;
   const size_t unsharded = choices.size();
   for (const Layout& operand : operands) {
@@ -157,24 +176,24 @@ Choices OpCandidates::explore(const Layouts& operands, std::vector<Refusal>* ref
     if (!std::ranges::contains(inherited, layout)) try_result(inherited.emplace_back(layout), choices, refusals);
   }
   if (choices.size() > unsharded && !is_product(call_)) return choices;
-  for (const Layout& layout : all_.pool(result))
+  for (const Layout& layout : all_.shardings(result))
     if (!std::ranges::contains(inherited, layout)) try_result(layout, choices, refusals);
   return choices;
 }
 
-const Choices& OpCandidates::given(const Layouts& operands) {
-  const auto known = answers_.find(operands);
-  return known != answers_.end() ? known->second : answers_[operands] = explore(operands);
+const Choices& OpCandidates::choices_for(const Layouts& operands) {
+  const auto known = cache_.find(operands);
+  return known != cache_.end() ? known->second : cache_[operands] = enumerate(operands);
 }
 
 const Choice& OpCandidates::in_dram(const Op& op) {
   Layouts operands = layouts_of(types_.operands);
   std::ranges::transform(operands, operands.begin(), dram_unless_host);
-  const Choices& choices = given(operands);
+  const Choices& choices = choices_for(operands);
   if (!choices.empty() && (choices.front().results.empty() || choices.front().results.front().buffer != Buffer::L1))
     return choices.front();
   std::vector<Refusal> refusals;
-  explore(operands, &refusals);
+  enumerate(operands, &refusals);
   fail("{} cannot run on {}, even with all its tensors in DRAM: {}", describe(op), all_.device.name,
        pins.misses(interleaved({}, Buffer::Dram)) > 0 ? "it is pinned to L1" : refusals.front().rule);
 }
@@ -194,18 +213,18 @@ OpCandidates& Candidates::of(const Op& op) {
       ->second;
 }
 
-const Layouts& Candidates::pool(const TensorType& type) {
+const Layouts& Candidates::shardings(const TensorType& type) {
   const auto [height, width] = physical_extent(type);
-  const auto [pool, is_new] =
-      pools_.try_emplace({height, width, type.layout.page == Page::Tile ? 0 : element_bytes(type.dtype)});
+  const auto [known, is_new] =
+      shardings_.try_emplace({height, width, type.layout.page == Page::Tile ? 0 : element_bytes(type.dtype)});
   if (is_new) {
     if (breadth == Breadth::Tuned)
-      pool->second = shortlist(type, device);
+      known->second = shortlist(type, device);
     else if (type.layout.page == Page::Tile)
-      pool->second = sharded_layouts(type, device);
-    pool->second.resize(std::min(std::ssize(pool->second), max_layouts_));
+      known->second = sharded_layouts(type, device);
+    known->second.resize(std::min(std::ssize(known->second), max_layouts_));
   }
-  return pool->second;
+  return known->second;
 }
 
 }  // namespace tessel

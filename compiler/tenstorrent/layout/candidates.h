@@ -1,6 +1,6 @@
 #pragma once
 
-// The legal ways to run each op. Ranking them is a policy's business.
+// Enumerates the legal ways to run each op. A layout policy chooses among them.
 
 #include <map>
 #include <unordered_map>
@@ -26,30 +26,34 @@ struct Choice {
   Layouts results;
   ProgramConfig config;
   Verdict needs;
-  double us = 0;  // estimated, among tuned candidates
+  double us = 0;  // the estimated time; only the search asks for it
 };
 
-/// Those with the same results are neighbours. Among tuned ones, each is then slower than the last but needs less L1.
+/// Choices with the same result layouts are adjacent. For the search they form a Pareto front: each is slower than the
+/// one before it, but needs less L1.
 using Choices = std::vector<Choice>;
 
 /// Why a result layout has no choice.
 struct Refusal {
   Layout result;
   std::string_view rule;
+  /// The op never takes such layouts or such a config. That tells a user less than a rule about sizes does.
+  bool unsupported = false;
 };
 
 class Candidates;
 
-/// The candidates of an op, shared by all ops that are equal to it. Answers are kept, and never move.
+/// The candidates of an op, shared by all ops that are equal to it. Answers are cached, and pointers to them stay
+/// valid.
 class OpCandidates {
  public:
   OpCandidates(const Op& op, Pins op_pins, Candidates& all);
 
-  /// The choices that take operands with these layouts, and keep to the pins.
-  const Choices& given(const Layouts& operands);
-  /// The same question, answered afresh. With `refusals`, it tries every result layout and says what was refused.
-  Choices explore(const Layouts& operands, std::vector<Refusal>* refusals = nullptr);
-  /// The choice with every tensor in DRAM. Fails with the broken rule if there is none, as then nothing else helps.
+  /// The choices that take operands with these layouts, and satisfy the pins.
+  const Choices& choices_for(const Layouts& operands);
+  /// The same without the cache. With `refusals`, it tries every result layout and reports those that it refuses.
+  Choices enumerate(const Layouts& operands, std::vector<Refusal>* refusals = nullptr);
+  /// The choice with every tensor in DRAM. If there is none, it fails with the broken rule.
   const Choice& in_dram(const Op& op);
 
   bool describes(const Op& op) const;
@@ -63,7 +67,7 @@ class OpCandidates {
   Candidates& all_;
   OpCall call_;
   CallTypes types_;
-  std::unordered_map<Layouts, Choices, LayoutHash> answers_;
+  std::unordered_map<Layouts, Choices, LayoutHash> cache_;
 };
 
 class Candidates {
@@ -72,8 +76,8 @@ class Candidates {
       : machine(std::move(description)), breadth(breadth), max_layouts_(max_layouts) {}
 
   OpCandidates& of(const Op& op);
-  /// The sharded layouts of a type that use the most cores; among tuned candidates, a few of each kind.
-  const Layouts& pool(const TensorType& type);
+  /// The sharded layouts to try for a type, those on the most cores first. The search gets a few of each kind.
+  const Layouts& shardings(const TensorType& type);
 
   const Machine machine;
   const Device& device = machine.device;
@@ -83,10 +87,13 @@ class Candidates {
  private:
   int64_t max_layouts_;
   std::multimap<Ints, OpCandidates> ops_;  // by their shapes and integer attributes
-  std::map<Ints, Layouts> pools_;
+  std::map<Ints, Layouts> shardings_;
 };
 
 inline bool is_product(const OpCall& op) { return op.is(ops::matmul, ops::linear); }
+
+/// The least reach that an op needs in order to use a tensor with this layout.
+Reach reach_of(const Layout& layout);
 
 /// The layouts that an op's operands have now.
 Layouts operand_layouts(const Op& op);

@@ -13,7 +13,7 @@ constexpr size_t kBeamWidth = 8;
 constexpr int64_t kReshardsOfEachKind = 4;
 constexpr size_t kMostCombinations = 4096;
 
-/// Compared in order, and never added up. Lower is better.
+/// Compared lexicographically. Lower is better.
 struct Rank {
   bool outside_l1, interleaved;
   int64_t dram_input_bytes;
@@ -31,8 +31,8 @@ struct Ranked {
 /// The best few choices, best first.
 using Beam = std::vector<Ranked>;
 
-/// A layout in which an operand could arrive.
-struct Option {
+/// A layout that an operand could have when the op reads it.
+struct OperandOption {
   Layout layout;
   bool moved;
   int64_t dram_bytes;
@@ -55,7 +55,7 @@ class Greedy {
     std::vector<Op*> ops = function.all_ops();
     std::erase_if(ops, [](const Op* op) { return !runs_on_device(*op); });
     for (const Op* op : ops) beams_[op] = beam_of(*op);
-    for (const Op* op : ops | std::views::reverse) assignment_[op] = most_assumed(*op);
+    for (const Op* op : ops | std::views::reverse) assignment_[op] = most_wanted(*op);
     return std::move(assignment_);
   }
 
@@ -65,7 +65,7 @@ class Greedy {
     const Choice& in_dram = candidates.in_dram(op);
     if (!may_use_l1(op) || result_reach(op) == Reach::Dram) return {{{}, &in_dram}};
 
-    std::vector<std::vector<Option>> options;
+    std::vector<std::vector<OperandOption>> options;
     for (size_t i = 0; i < op.operands().size(); ++i) options.push_back(options_for(op, i));
     trim(options);
     Beam beam;
@@ -83,8 +83,9 @@ class Greedy {
         inputs.interleaved_inputs += !layout.sharded();
       }
       result.layout = {};
-      for (const Choice& choice : candidates.given(layouts)) {
-        if (std::exchange(result.layout, choice.results.front()) == choice.results.front()) continue;  // a fallback
+      for (const Choice& choice : candidates.choices_for(layouts)) {
+        if (std::exchange(result.layout, choice.results.front()) == choice.results.front())
+          continue;  // a second config
         const bool in_l1 = result.layout.buffer == Buffer::L1;
         if (is_product(op) && in_l1 && (!result.layout.sharded() || batched_b)) continue;
         admit(beam, {with_result(inputs, result), &choice});
@@ -93,17 +94,15 @@ class Greedy {
     return beam.empty() ? Beam{{{}, &in_dram}} : beam;
   }
 
-  /// The producer's beam, and what one move makes of it. Weights and caches stay where they are.
-  std::vector<Option> options_for(const Op& op, size_t index) {
+  /// The layouts in the producer's beam, and those that are one move away. Weights and caches stay where they are.
+  std::vector<OperandOption> options_for(const Op& op, size_t index) {
     const Value operand = op.operand(index);
     if (!operand || !operand.layout().on_device()) return {{{}, false, 0}};
     const Reach reach = is_product(op) && index > 0 ? Reach::Interleaved : operand_reach(op);
-    std::vector<Option> options;
+    std::vector<OperandOption> options;
     auto add = [&](const Layout& layout, bool moved) {
-      const Reach needed = layout.buffer == Buffer::Dram ? Reach::Dram
-                           : layout.sharded()            ? Reach::Sharded
-                                                         : Reach::Interleaved;
-      if (needed > reach || std::ranges::contains(options, layout, &Option::layout)) return;
+      const Reach needed = reach_of(layout);
+      if (needed > reach || std::ranges::contains(options, layout, &OperandOption::layout)) return;
       options.push_back({layout, moved, needed == Reach::Dram ? stored_bytes(operand.type()) : 0});
     };
     bool sharded = false;
@@ -117,23 +116,23 @@ class Greedy {
     if (operand.defined_by(ops::constant) || operand.defined_by(ops::load_state)) return options;
     if (sharded) add(interleaved(operand.layout(), Buffer::L1), true);
     std::map<Sharding, int64_t> reshards;
-    for (const Layout& layout : candidates_.pool(operand.type()))
+    for (const Layout& layout : candidates_.shardings(operand.type()))
       if (reshards[layout.sharding]++ < kReshardsOfEachKind) add(layout, true);
     return options;
   }
 
   /// Drops the last options of the operands that have the most, until the combinations are few enough.
-  static void trim(std::vector<std::vector<Option>>& options) {
+  static void trim(std::vector<std::vector<OperandOption>>& options) {
     auto combinations = [&] {
       double count = 1;
       for (const auto& list : options) count *= static_cast<double>(list.size());
       return count;
     };
     while (combinations() > kMostCombinations)
-      std::ranges::max_element(options, {}, &std::vector<Option>::size)->pop_back();
+      std::ranges::max_element(options, {}, &std::vector<OperandOption>::size)->pop_back();
   }
 
-  static bool advance(std::vector<size_t>& picks, const std::vector<std::vector<Option>>& options) {
+  static bool advance(std::vector<size_t>& picks, const std::vector<std::vector<OperandOption>>& options) {
     for (size_t i = 0; i < picks.size(); picks[i++] = 0)
       if (++picks[i] < options[i].size()) return true;
     return false;
@@ -158,8 +157,8 @@ class Greedy {
     return producer.results[std::ranges::find(results, result) - results.begin()];
   }
 
-  /// The entry of the op's beam that most of its consumers counted on; the best one among equals.
-  const Choice* most_assumed(const Op& op) const {
+  /// The entry of the op's beam whose layout most of its consumers chose to read. A tie goes to the better rank.
+  const Choice* most_wanted(const Op& op) const {
     auto votes = [&](const Ranked& entry) {
       int64_t count = 0;
       for (Value result : op.results()) {

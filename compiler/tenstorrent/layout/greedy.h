@@ -4,8 +4,8 @@
 
 namespace tessel {
 
-/// tt-mlir's policy, re-implemented: a beam of the best layouts for each op in turn, ranked by a fixed local
-/// preference and with no regard for other live tensors, then a walk back that settles each producer.
+/// A re-implementation of tt-mlir's policy. A forward pass keeps the best few layouts of each op, ranked by fixed local
+/// preferences that ignore other live tensors. A backward pass then picks one for each op.
 Assignment assign_greedily(const Function& function, Candidates& candidates);
 
 }  // namespace tessel

@@ -16,19 +16,12 @@
 namespace tessel {
 namespace {
 
-/// So that the stage may run again on what it has left.
+/// Lets the stage run again on its own output.
 void forget_layouts(Function& function) {
   remove_moves(function);
   for (const Op* op : function.all_ops())
     for (Value result : op->results())
       if (result.layout().on_device()) result.set_layout(interleaved(result.layout(), Buffer::Dram));
-}
-
-Assignment assign_dram(const Function& function, Candidates& candidates) {
-  Assignment assignment;
-  for (const Op* op : function.all_ops())
-    if (runs_on_device(*op)) assignment[op] = &candidates.of(*op).in_dram(*op);
-  return assignment;
 }
 
 /// A baseline chooses with no regard for other live tensors, and `commit` then repairs what does not fit.

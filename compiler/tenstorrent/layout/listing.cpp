@@ -58,7 +58,7 @@ void list_legal_layouts(Module& module, Remarks& remarks) {
       std::string text = fmt::format("{} as written is {}", describe(*op), as_written(*op, candidates.device));
       if (result_reach(*op) != Reach::Dram && has_sound_operands(*op, candidates.device)) {
         std::vector<Refusal> refusals;
-        text += choices_text(candidates.of(*op).explore(operand_layouts(*op), &refusals));
+        text += choices_text(candidates.of(*op).enumerate(operand_layouts(*op), &refusals));
         text += refusals_text(refusals);
       }
       remarks.push_back(std::move(text));

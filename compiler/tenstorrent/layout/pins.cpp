@@ -5,8 +5,8 @@
 #include <set>
 
 #include "compiler/ir/text.h"
-#include "compiler/tenstorrent/layout/search/banked_weights.h"
-#include "compiler/tenstorrent/layout/search/menu.h"
+#include "compiler/tenstorrent/layout/search/dram_sharded_weights.h"
+#include "compiler/tenstorrent/layout/search/operand_options.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/error.h"
 
@@ -20,20 +20,21 @@ bool can_be_pinned(const Op& op) {
          !op.is(ops::constant) && !op.is(ops::to_device) && !op.is(ops::to_host);
 }
 
-/// A node may have become several ops. Without an `op`, its products and norms are meant, or else its last op.
-std::set<Op*> meant_by(const Override& entry, const Function& function) {
+/// A node may have become several ops. An override without an `op` selects its products and norms, or else its
+/// last op.
+std::set<Op*> selected_by(const Override& entry, const Function& function) {
   std::map<std::string_view, std::vector<Op*>> by_node;
   for (Op* op : function.all_ops())
     if (can_be_pinned(*op) && entry.matches(*op))
       for (const std::string& node : op->sources)
         if (entry.names(node)) by_node[node].push_back(op);
-  std::set<Op*> meant;
+  std::set<Op*> selected;
   for (const auto& [node, ops] : by_node) {
     const bool computes = std::ranges::any_of(ops, [](const Op* op) { return op->compute.has_value(); });
     for (Op* op : ops)
-      if (!entry.op.empty() || (computes ? op->compute.has_value() : op == ops.back())) meant.insert(op);
+      if (!entry.op.empty() || (computes ? op->compute.has_value() : op == ops.back())) selected.insert(op);
   }
-  return meant;
+  return selected;
 }
 
 /// An op that lowering has sent to the host, or made f32, counts as pinned.
@@ -46,13 +47,13 @@ size_t count_lowered_pins(const Override& entry, const Function& function) {
   for (const Op* op : function.all_ops()) {
     if (!entry.matches(*op)) continue;
     const bool is_narrow = op->compute && (pins.on_host || op->result().dtype() != DType::F32);
-    require(!is_narrow, "{} cannot be pinned so once it is lowered; start from an earlier dump", describe(*op));
+    require(!is_narrow, "cannot apply the override to {} after lowering; start from an earlier dump", describe(*op));
     count += pins == Pins{.dtype = pins.dtype, .on_host = pins.on_host};
   }
   return count;
 }
 
-/// Lowering has seen to the dtypes that it can change.
+/// Lowering has already applied the dtype pins that it can, so those are only checked here.
 void apply_precision(Op& op, const Pins& pins, const Device& device, Remarks& remarks) {
   const bool needs_bf16 = op.is(ops::conv2d) && op.operand(0).dim(-1) % kBlockFloatGroup != 0;
   const bool differs = pins.dtype && *pins.dtype != DType::F32 && *pins.dtype != op.result().dtype();
@@ -76,7 +77,7 @@ void apply_precision(Op& op, const Pins& pins, const Device& device, Remarks& re
                                   op.compute->fidelity, *pins.fidelity));
 }
 
-/// How far a choice is from the pins: a whole unit for each part that differs, and less for how much a number does.
+/// How far a choice is from the pins: 1 for each part that differs, plus a fraction for how much it differs.
 double distance(const Choice& choice, const Pins& pins) {
   auto apart = [](double a, double b) { return std::abs(a - b) / (a + b + 1) / 2; };
   const Layout& layout = choice.results.front();
@@ -91,8 +92,8 @@ double distance(const Choice& choice, const Pins& pins) {
   return sum;
 }
 
-/// The parts of a choice that the pins speak of, as an override would spell them.
-std::string spelled(const Choice& choice, const Pins& pins) {
+/// The parts of a choice that the pins constrain, in the JSON of an override.
+std::string as_json(const Choice& choice, const Pins& pins) {
   const Layout& layout = choice.results.front();
   std::string text;
   if (pins.pins_memory()) {
@@ -116,37 +117,35 @@ std::string spelled(const Choice& choice, const Pins& pins) {
 std::string nearest_choices(const Op& op, const Pins& pins, Candidates& candidates) {
   OpCandidates unpinned(op, {}, candidates);
   std::vector<std::pair<double, const Choice*>> ranked;
-  Menu menu(op, unpinned, candidates);
-  for (const Choices* choices : menu.readings(operand_layouts(op)))
+  OperandOptions options(op, unpinned, candidates);
+  for (const Choices* choices : options.legal_choices(operand_layouts(op)))
     for (const Choice& choice : *choices) ranked.emplace_back(distance(choice, pins), &choice);
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return std::pair(entry.first, entry.second->us); });
   std::vector<std::string> texts;
   for (size_t i = 0; i < ranked.size() && texts.size() < kSuggestions; ++i)
-    if (std::string text = spelled(*ranked[i].second, pins); !std::ranges::contains(texts, text)) texts.push_back(text);
+    if (std::string text = as_json(*ranked[i].second, pins); !std::ranges::contains(texts, text)) texts.push_back(text);
   std::string lines;
   for (const std::string& text : texts) lines += "\n    " + text;
   return lines;
 }
 
-/// The rule that refuses the pinned result, where the operands lie as nearly like it as they can.
-std::string_view broken_rule(const Op& op, OpCandidates& pinned, const Menu& menu, const Device& device) {
+/// The most helpful of the rules that refuse the pins: the one broken when the operands are sharded like the result.
+std::string_view broken_rule(const Op& op, OpCandidates& pinned, const OperandOptions& options, const Device& device) {
   std::string_view rule = "no memory config of its result has these parts";
   if (const auto& grid = pinned.pins.grid; grid && (grid->x > device.grid.x || grid->y > device.grid.y))
     return "the grid exceeds the device's";
-  int64_t best = -1;
-  for (const Layouts& operands : menu.proposals(operand_layouts(op))) {
+  std::pair<bool, int64_t> best(false, -1);
+  for (const Layouts& operands : options.layouts_to_try(operand_layouts(op))) {
     std::vector<Refusal> refusals;
-    pinned.explore(operands, &refusals);
+    pinned.enumerate(operands, &refusals);
     for (const Refusal& refusal : refusals) {
       auto is_alike = [&](const Layout& x) {
-        return x.sharding == refusal.result.sharding && x.cores == refusal.result.cores;
+        return x.on_device() && x.sharding == refusal.result.sharding && x.cores == refusal.result.cores;
       };
-      const int64_t likeness = std::ranges::count_if(operands, [&](const Layout& x) {
-        return x.sharded() == refusal.result.sharded() && x.on_device() && is_alike(x);
-      });
-      const bool says_why = !refusal.rule.starts_with("the op");
-      if (likeness + 8 * says_why <= best) continue;
-      best = likeness + 8 * says_why;
+      const int64_t likeness = std::ranges::count_if(operands, is_alike);
+      const std::pair relevance(!refusal.unsupported, likeness);
+      if (relevance <= best) continue;
+      best = relevance;
       rule = refusal.rule;
     }
   }
@@ -157,13 +156,15 @@ void check_layout(const Op& op, const Pins& pins, Candidates& candidates) {
   require(candidates.breadth == Breadth::Tuned,
           "only --layout-policy search can plan around a memory or program config");
   OpCandidates& pinned = candidates.of(op);
-  Menu menu(op, pinned, candidates);
-  if (!menu.readings(operand_layouts(op)).empty()) return;
-  if (is_product(op) && op.operand(1).weight() && op.operand(1).rank() == 2 &&
-      !menu.readings(search::with_banked_weight(op, candidates.device)).empty())
-    return;
-  fail("{}\n  the nearest legal choices are:{}", broken_rule(op, pinned, menu, candidates.device),
-       nearest_choices(op, pins, candidates));
+  OperandOptions options(op, pinned, candidates);
+  const bool has_matrix = is_product(op) && op.operand(1).weight() && op.operand(1).rank() == 2;
+  if (options.legal_choices(operand_layouts(op)).empty() &&
+      (!has_matrix || options.legal_choices(search::with_dram_sharded_weight(op, candidates.device)).empty())) {
+    fail("{}\n  the nearest legal choices are:{}", broken_rule(op, pinned, options, candidates.device),
+         nearest_choices(op, pins, candidates));
+  }
+  require(pins.misses(interleaved({}, Buffer::Dram)) == 0 || std::ranges::all_of(op.results(), is_movable),
+          "its result must stay in DRAM, as it is used in a loop or stored as state");
 }
 
 }  // namespace
@@ -173,7 +174,7 @@ void apply_overrides(const Module& module, Candidates& candidates, Remarks& rema
   for (const Override& entry : parse_overrides(module.options.overrides)) {
     size_t count = 0;
     for (const Function& function : module.entries) {
-      const std::set<Op*> ops = meant_by(entry, function);
+      const std::set<Op*> ops = selected_by(entry, function);
       for (const Op* op : ops) all[op].merge(entry.pins);
       count += ops.size() + count_lowered_pins(entry, function);
     }
@@ -186,7 +187,7 @@ void apply_overrides(const Module& module, Candidates& candidates, Remarks& rema
       const auto found = all.find(op);
       if (found == all.end()) continue;
       const Pins& pins = found->second;
-      with_context([&] { return describe(*op) + " cannot be pinned so"; },
+      with_context([&] { return "cannot apply the override to " + describe(*op); },
                    [&] {
                      apply_precision(*op, pins, candidates.device, remarks);
                      if (!pins.pins_memory() && !pins.pins_config()) return;

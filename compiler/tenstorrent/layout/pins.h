@@ -5,8 +5,8 @@
 
 namespace tessel {
 
-/// Finds the ops that the module's overrides mean, sets their fidelities, and tells `candidates` of their other pins.
-/// Fails if an override means no op, or if no legal choice keeps to it.
+/// Finds the ops that the module's overrides select, sets their fidelities, and records their other pins in
+/// `candidates`. Fails if an override selects no op, or if no legal choice satisfies it.
 void apply_overrides(const Module& module, Candidates& candidates, Remarks& remarks);
 
 }  // namespace tessel

@@ -7,12 +7,11 @@ namespace tessel {
 namespace {
 
 constexpr size_t kFinest = 2, kFinestEven = 3;
-/// A layout on fewer than this share of the cores that the best one has is dropped, unless the tensor is one row of
-/// tiles.
-constexpr int64_t kIdleRatio = 3;
+/// A layout is dropped if another uses over this many times as many cores, unless the tensor is one row of tiles.
+constexpr int64_t kMaxCoreRatio = 3;
 
-/// The cuts of one axis that have been taken. They arrive finest first.
-class Cuts {
+/// The shard sizes that have been accepted for one axis. They are offered smallest first.
+class ShardSizes {
  public:
   bool admit(int64_t size, int64_t part, size_t more_even) {
     if (std::ranges::contains(parts_, part)) return true;
@@ -35,14 +34,14 @@ std::vector<Layout> shortlist(const TensorType& type, const Device& device) {
   if (all.empty()) return chosen;
   const auto [height, width] = physical_extent(type);
   const int64_t most_cores = all.front().cores;
-  // A product of one row steps along K by at most a shard, so that there a few wide shards may be best.
+  // A product of one row steps along K by at most one shard, so a few wide shards may be fastest.
   const bool one_row = height <= kTile;
-  std::map<Sharding, Cuts> heights, widths;
+  std::map<Sharding, ShardSizes> heights, widths;
   for (const Layout& layout : all) {
     const Extent parts = shard_counts(layout);
-    const bool has_twin = layout.sharding == Sharding::Block && (parts.height == 1 || parts.width == 1) &&
-                          (height <= kTile || width <= kTile);
-    if (has_twin || (layout.cores * kIdleRatio < most_cores && !(one_row && layout.cores >= 4))) continue;
+    const bool is_duplicate = layout.sharding == Sharding::Block && (parts.height == 1 || parts.width == 1) &&
+                              (height <= kTile || width <= kTile);
+    if (is_duplicate || (layout.cores * kMaxCoreRatio < most_cores && !(one_row && layout.cores >= 4))) continue;
     const bool tall = heights[layout.sharding].admit(height, layout.shard[0], 0);
     if (widths[layout.sharding].admit(width, layout.shard[1], one_row ? 3 : 0) && tall) chosen.push_back(layout);
   }

@@ -4,8 +4,8 @@
 
 namespace tessel::search {
 
-/// The block's ops in an order that finishes each branch before it starts the next, the longest first, so that fewer
-/// values wait in L1. No op passes one that runs on the host, touches state or is a loop.
+/// Orders the block's ops so that each branch finishes before the next starts, which keeps fewer values live. The
+/// longest branch goes first. No op is moved across a host op, a loop or an op that touches state.
 std::vector<Op*> depth_first_order(const Block& block);
 
 }  // namespace tessel::search

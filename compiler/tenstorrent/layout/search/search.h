@@ -5,8 +5,9 @@
 
 namespace tessel {
 
-/// Minimises each entry's estimated latency. It walks the ops and keeps, for each placement of the live values, the
-/// cheapest way to reach it. TTNN's allocator is followed all along, so that whatever is kept would launch.
+/// Minimises each entry's estimated latency with a beam search. After each op it keeps the cheapest plan for each
+/// assignment of layouts to the live values. Every plan simulates TTNN's allocator, so every plan would launch. If no
+/// plan has room for some op, the entry falls back on the greedy policy, and a remark says so.
 void search_layouts(Module& module, Candidates& candidates, Remarks& remarks);
 
 }  // namespace tessel

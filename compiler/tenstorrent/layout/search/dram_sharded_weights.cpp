@@ -1,20 +1,20 @@
-#include "compiler/tenstorrent/layout/search/banked_weights.h"
+#include "compiler/tenstorrent/layout/search/dram_sharded_weights.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/tenstorrent/layout/search/menu.h"
+#include "compiler/tenstorrent/layout/search/operand_options.h"
 
 namespace tessel::search {
 namespace {
 
-struct Sharers {
+struct SharedWeight {
   Value weight;
   std::vector<const Op*> readers;
 };
 
-std::vector<Sharers> find_sharers(const Module& module) {
-  std::vector<Sharers> all;
+std::vector<SharedWeight> find_shared_weights(const Module& module) {
+  std::vector<SharedWeight> all;
   std::unordered_map<size_t, std::vector<size_t>> by_hash;
   for (const Function& function : module.entries) {
     for (const Op* op : function.all_ops()) {
@@ -34,31 +34,31 @@ std::vector<Sharers> find_sharers(const Module& module) {
 
 }  // namespace
 
-Layouts with_banked_weight(const Op& op, const Device& device) {
+Layouts with_dram_sharded_weight(const Op& op, const Device& device) {
   Layouts layouts = operand_layouts(op);
-  for (const size_t i : {1, 2})
+  for (const size_t i : std::initializer_list<size_t>{ops::linear.weight, ops::linear.bias})
     if (op.operand(i) && op.operand(i).weight()) layouts[i] = across_dram_banks(op.operand(i).type(), device);
   return layouts;
 }
 
 WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
   std::map<std::pair<const OpCandidates*, bool>, double> known;
-  auto fastest = [&](const Op& op, bool banked) {
+  auto fastest = [&](const Op& op, bool dram_sharded) {
     OpCandidates& own = candidates.of(op);
-    const auto [us, is_new] = known.try_emplace({&own, banked}, INFINITY);
+    const auto [us, is_new] = known.try_emplace({&own, dram_sharded}, INFINITY);
     if (!is_new) return us->second;
-    Menu menu(op, own, candidates);
+    OperandOptions options(op, own, candidates);
     for (const Choices* choices :
-         menu.readings(banked ? with_banked_weight(op, candidates.device) : operand_layouts(op)))
+         options.legal_choices(dram_sharded ? with_dram_sharded_weight(op, candidates.device) : operand_layouts(op)))
       for (const Choice& choice : *choices) us->second = std::min(us->second, choice.us);
     return us->second;
   };
 
   WeightLayouts layouts;
-  for (const Sharers& sharers : find_sharers(module)) {
-    const auto& [weight, readers] = sharers;
+  for (const SharedWeight& shared : find_shared_weights(module)) {
+    const auto& [weight, readers] = shared;
     auto multiplies_by_it = [&](const Op* op) {
-      auto is_it = [&](Value x) { return x && x.weight() && same_weight(x.weight(), sharers.weight.weight()); };
+      auto is_it = [&](Value x) { return x && x.weight() && same_weight(x.weight(), shared.weight.weight()); };
       return is_product(*op) && is_it(op->operand(1)) && std::ranges::count_if(op->operands(), is_it) == 1 &&
              is_movable(op->operand(0)) && is_movable(op->result());
     };
@@ -67,15 +67,15 @@ WeightLayouts weight_layouts(const Module& module, Candidates& candidates) {
         std::ranges::none_of(readers, has_one_row))
       continue;
     if (const Op* only = readers.front(); readers.size() == 1) {
-      layouts[only] = {with_banked_weight(*only, candidates.device), operand_layouts(*only)};
+      layouts[only] = {with_dram_sharded_weight(*only, candidates.device), operand_layouts(*only)};
       continue;
     }
-    // A step of one row runs once for each row that a longer call takes at once.
+    // Compare the time per row, since a decode step runs once for each token and a prefill once for many.
     auto rows = [](const Op* op) { return op->operand(0).elements() / op->operand(0).dim(-1); };
     double gain = 0;
     for (const Op* op : readers) gain += (fastest(*op, false) - fastest(*op, true)) / std::max<int64_t>(rows(op), 1);
     if (gain > 0)
-      for (const Op* op : readers) layouts[op] = {with_banked_weight(*op, candidates.device)};
+      for (const Op* op : readers) layouts[op] = {with_dram_sharded_weight(*op, candidates.device)};
   }
   return layouts;
 }
