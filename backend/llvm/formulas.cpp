@@ -48,7 +48,6 @@ Num exp2_near_zero(Num x) {
 /// For `x` up to 127. It gives zero in place of subnormals.
 Num exp2(Num x) {
   x = max(x, -127);
-
   const Num rounded = x + kRounder;
   return exp2_near_zero(x - (rounded - kRounder)) * float_of(bits_of(rounded) << 23);
 }
@@ -113,7 +112,6 @@ Num apply_elementwise(const OpCall& op, Nums operands, DType result) {
   } else if (!op.is(ops::cast)) {
     const Generate generate = kGenerators[&formula(op.def) - all_formulas().data()];
     require(generate != nullptr && !op.attrs.has(attr::scalar), "{} cannot be part of a kernel", op.name());
-
     operands.resize(3);
     value = generate(operands[0], operands[1], operands[2]);
   }

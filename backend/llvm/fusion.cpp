@@ -43,8 +43,8 @@ Values Fusion::leaves_of(const Op& root) const {
   for (size_t i = 0; i < members.size(); ++i) {
     if (members[i]->is(ops::dot)) continue;
     const Op& op = *members[i];
-    for (Value operand : op.is(ops::store)  ? Values{op.operand(2)}
-                         : op.is(ops::pack) ? Values{op.operand(0)}
+    for (Value operand : op.is(ops::store)  ? Values{op.operand(ops::store.tile)}
+                         : op.is(ops::pack) ? Values{op.operand(ops::pack.tile)}
                                             : op.operands()) {
       if (!operand.op() || !is_fused(*operand.op()))
         leaves.push_back(operand);

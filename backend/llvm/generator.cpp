@@ -16,8 +16,6 @@
 namespace tessel::codegen {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 Tile dense(Num pointer, const TensorType& type) {
   return {pointer, type.dtype, type.shape, row_major_strides(type.shape)};
 }
@@ -48,7 +46,7 @@ class Generator {
   void emit(const Op& op) {
     if (fusion_.is_fused(op)) return;
     if (op.is(ops::for_)) return emit_loop(op);
-    if (op.is(ops::store)) return emit_nest(op, addressed(op, op.operand(2).shape()));
+    if (op.is(ops::store)) return emit_nest(op, addressed(op, op.operand(ops::store.tile).shape()));
     require(op.results().size() == 1, "this op must be decomposed before code is generated");
     const Value result = op.result();
     if (op.weight || is_view(op)) {
@@ -112,7 +110,7 @@ class Generator {
 
   Tile allocate(const TensorType& type) { return dense(allocate(type.elements() * element_bytes(type.dtype)), type); }
 
-  /// The memory of a tile that the nest is done with, if there is one, so that the cache has less to hold.
+  /// Reuses the memory of a tile that this nest is the last to read, if there is one, so that less must stay in cache.
   Tile room_for(const Op& root) {
     for (Value leaf : fusion_.leaves_of(root)) {
       // A carried tile is kept for the value that takes its place.
@@ -167,12 +165,12 @@ class Generator {
     if (dot) {
       const Shape& left = dot->operand(0).shape();
       const Product product{elements(dot->operand(0)), elements(dot->operand(1)), Shape(left.begin() + 1, left.end()),
-                            finish, prefetch(dot->operand(2))};
+                            finish, prefetch(dot->operand(ops::dot.next))};
       return multiply(target, product, set_);
     }
     const Elements source = [&](const Lanes& lanes) { return finish(lanes, {}); };
     if (runs_down_columns(root))
-      fill_transposed(target, source, prefetch(root.is(ops::pack) ? root.operand(1) : Value()), set_);
+      fill_transposed(target, source, prefetch(root.is(ops::pack) ? root.operand(ops::pack.next) : Value()), set_);
     else
       fill(target, source, set_);
   }
@@ -213,7 +211,8 @@ class Generator {
   }
 
   Num compute(const Op& op, const Lanes& lanes, Known& known) {
-    if (op.is(ops::store, ops::pack)) return element(op.operand(op.is(ops::store) ? 2 : 0), lanes, known);
+    if (op.is(ops::store)) return element(op.operand(ops::store.tile), lanes, known);
+    if (op.is(ops::pack)) return element(op.operand(ops::pack.tile), lanes, known);
     require(op.has(OpDef::kElementwise), "this op cannot be part of a kernel");
     Nums operands;
     for (Value operand : op.operands()) operands.push_back(element(operand, lanes, known));

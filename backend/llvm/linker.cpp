@@ -1,9 +1,8 @@
 #include "backend/llvm/linker.h"
 
-#include <elf.h>
+#include <llvm/Object/ELF.h>
 
-#include <cstring>
-#include <vector>
+#include <algorithm>
 
 #include "runtime/core/error.h"
 #include "runtime/core/shape.h"
@@ -11,12 +10,10 @@
 namespace tessel::codegen {
 namespace {
 
-template <class Record>
-std::vector<Record> records(std::string_view object, size_t offset, size_t bytes) {
-  std::vector<Record> all(bytes / sizeof(Record));
-  std::memcpy(all.data(), object.data() + offset, bytes);
-  return all;
-}
+using namespace llvm::ELF;
+using llvm::cantFail;
+
+constexpr int64_t kLeastAlignment = 64;
 
 /// The bits that make the word at `place` refer to `target`.
 uint32_t reference(uint32_t type, int64_t target, int64_t place) {
@@ -39,34 +36,34 @@ uint32_t reference(uint32_t type, int64_t target, int64_t place) {
 
 }  // namespace
 
+// LLVM has just written the object, so reading it cannot fail.
 int64_t link(std::string_view object, std::string& image) {
-  const Elf64_Ehdr header = records<Elf64_Ehdr>(object, 0, sizeof(Elf64_Ehdr))[0];
-  const auto sections = records<Elf64_Shdr>(object, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+  const auto elf = cantFail(llvm::object::ELF64LEFile::create(object));
+  const auto sections = cantFail(elf.sections());
   Ints starts(sections.size(), -1);
   int64_t function = 0;
   for (size_t i = 0; i < sections.size(); ++i) {
-    const Elf64_Shdr& section = sections[i];
+    const auto& section = sections[i];
     if (section.sh_type != SHT_PROGBITS || (section.sh_flags & SHF_ALLOC) == 0) continue;
-    starts[i] = round_up(std::ssize(image), 64);
+    starts[i] = round_up(std::ssize(image), std::max<int64_t>(kLeastAlignment, section.sh_addralign));
     image.resize(starts[i]);
-    image += object.substr(section.sh_offset, section.sh_size);
+    image.append_range(cantFail(elf.getSectionContents(section)));
     if ((section.sh_flags & SHF_EXECINSTR) != 0) function = starts[i];
   }
 
-  for (const Elf64_Shdr& section : sections) {
+  for (const auto& section : sections) {
     if (section.sh_type != SHT_RELA || starts[section.sh_info] < 0) continue;
-    const Elf64_Shdr& table = sections[section.sh_link];
-    const auto symbols = records<Elf64_Sym>(object, table.sh_offset, table.sh_size);
-    for (const Elf64_Rela& relocation : records<Elf64_Rela>(object, section.sh_offset, section.sh_size)) {
-      const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      require(symbol.st_shndx != SHN_UNDEF, "the generated code calls {}, which a program does not have",
-              object.data() + sections[table.sh_link].sh_offset + symbol.st_name);
+    const auto& table = sections[section.sh_link];
+    for (const auto& relocation : cantFail(elf.relas(section))) {
+      const auto& symbol = *cantFail(elf.getRelocationSymbol(relocation, &table));
+      if (symbol.isUndefined()) {
+        fail("the generated code calls {}, which a program does not have",
+             cantFail(symbol.getName(cantFail(elf.getStringTableForSymtab(table)))).str());
+      }
       const int64_t place = starts[section.sh_info] + relocation.r_offset;
-      uint32_t word = 0;
-      std::memcpy(&word, &image[place], sizeof word);
-      word |= reference(ELF64_R_TYPE(relocation.r_info),
-                        starts[symbol.st_shndx] + symbol.st_value + relocation.r_addend, place);
-      std::memcpy(&image[place], &word, sizeof word);
+      const int64_t target = starts[symbol.st_shndx] + symbol.st_value + relocation.r_addend;
+      const uint32_t bits = reference(relocation.getType(/*isMips64EL=*/false), target, place);
+      llvm::support::endian::write32le(&image[place], llvm::support::endian::read32le(&image[place]) | bits);
     }
   }
   return function;

@@ -74,7 +74,6 @@ Prefetch::Prefetch(const Tile& tile, Num cell)
 }
 
 void Prefetch::step(int64_t calls) const {
-  constexpr int64_t kCacheLine = 64;
   if (bytes_ == 0) return;
   // Memory delivers the most when several streams are read side by side.
   const int64_t streams = bytes_ / calls >= kCacheLine ? 4 : 1;

@@ -6,7 +6,9 @@
 
 namespace tessel::codegen {
 
-/// A place on one axis. The constant is kept apart, so that unrolled accesses share one address register.
+inline constexpr int64_t kCacheLine = 64;
+
+/// A position on one axis. The constant is kept apart, so that unrolled accesses share one address register.
 struct Position {
   Num variable{};  // none if it has no value
   int64_t constant = 0;

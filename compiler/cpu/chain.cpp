@@ -23,7 +23,7 @@ bool is_kernel_formula(const Op& op) {
 }
 
 bool is_row_reduction(const Op& op) {
-  return (op.is(ops::reduce_sum, ops::reduce_mean, ops::reduce_max)) && is_float(op.operand(0).dtype()) &&
+  return op.is(ops::reduce_sum, ops::reduce_mean, ops::reduce_max) && is_float(op.operand(0).dtype()) &&
          !op.attrs.has(attr::dtype) && op.attrs[attr::axes] == Ints{op.result().rank() - 1};
 }
 

@@ -14,10 +14,10 @@ bool on_kernel_floats(const Op& op) {
 }
 
 Value open_layer(Op& op) {
-  if (!is_kernel_product(op) || (!op.operand(2) && !op.attrs.has(attr::activation))) return {};
+  if (!is_kernel_product(op) || (!op.operand(ops::linear.bias) && !op.attrs.has(attr::activation))) return {};
   Value result =
       emit(op.def, {op.operand(0), op.operand(1)}, op.attrs.with({attr::dtype, DType::F32}).erase(attr::activation));
-  if (const Value bias = op.operand(2)) result = result + wide(reshape(bias, {bias.elements()}));
+  if (const Value bias = op.operand(ops::linear.bias)) result = result + wide(reshape(bias, {bias.elements()}));
   if (const auto activation = op.attrs[attr::activation]; activation) result = emit(activation, {result});
   return cast(result, op.result().dtype());
 }
@@ -25,11 +25,11 @@ Value open_layer(Op& op) {
 Value open_norm(Op& op) {
   if (!on_kernel_floats(op)) return {};
   Value x = wide(op.operand(0));
-  if (const Value residual = op.operand(3)) x = x + wide(residual);
+  if (const Value residual = op.operand(ops::layer_norm.residual)) x = x + wide(residual);
   if (op.is(ops::layer_norm)) x = x - reduce(ops::reduce_mean, x, {-1});
   x = x * emit(ops::rsqrt, {reduce(ops::reduce_mean, x * x, {-1}) + op.attrs[attr::epsilon]});
-  if (const Value weight = op.operand(1)) x = x * wide(reshape(weight, {x.dim(-1)}));
-  if (const Value bias = op.operand(2)) x = x + wide(reshape(bias, {x.dim(-1)}));
+  if (const Value weight = op.operand(ops::layer_norm.weight)) x = x * wide(reshape(weight, {x.dim(-1)}));
+  if (const Value bias = op.operand(ops::layer_norm.bias)) x = x + wide(reshape(bias, {x.dim(-1)}));
   return cast(x, op.result().dtype());
 }
 
@@ -47,9 +47,10 @@ Value open_rotary(Op& op) {
   halves.back() /= 2;
   halves.insert(halves.end() - 1, 2);
   const auto split = [&](size_t operand) { return reshape(broadcast(op.operand(operand), shape), halves); };
-  const Value x = split(0);
+  const Value x = split(ops::rotary.x);
   const Value signs = Builder::of(x).constant(Tensor::from_reals(DType::F32, {2, 1}, std::array{-1.0, 1.0}));
-  const Value rotated = wide(x) * wide(split(1)) + wide(slice(x, -2, 1, 2, -1)) * signs * wide(split(2));
+  const Value rotated =
+      wide(x) * wide(split(ops::rotary.cos)) + wide(slice(x, -2, 1, 2, -1)) * signs * wide(split(ops::rotary.sin));
   return reshape(cast(rotated, op.result().dtype()), shape);
 }
 

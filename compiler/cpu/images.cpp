@@ -41,7 +41,7 @@ class ChannelMover {
     };
     Values operands = op.operands();
     Attributes attrs = op.attrs;
-    if (op.is(ops::conv, ops::conv_transpose, ops::max_pool, ops::avg_pool)) {
+    if (op.is(ops::conv, ops::conv_transpose) || op.has(OpDef::kPool)) {
       if (attrs[attr::channels_last]) return {};
       operands[0] = last(operands[0]);
       return emit(op.def, operands, attrs.set({attr::channels_last, 1}));
@@ -129,7 +129,8 @@ Value open_depthwise(Op& op) {
   const Weight flat = lazily(ops::reshape, weight.weight(), {{attr::shape, Ints{channels, std::ssize(taps)}}});
   const Value by_tap =
       Builder::of(weight).constant(lazily(ops::transpose, flat, {{attr::perm, Ints{1, 0}}, {attr::dtype, DType::F32}}));
-  Value total = op.operand(2) ? cast(reshape(op.operand(2), {channels}), DType::F32) : Value();
+  Value total =
+      op.operand(ops::conv.bias) ? cast(reshape(op.operand(ops::conv.bias), {channels}), DType::F32) : Value();
   for (int64_t i = 0; i < std::ssize(taps); ++i) {
     const Value term = cast(taps[i], DType::F32) * slice(by_tap, 0, i, 1);
     total = total ? total + term : term;
@@ -141,7 +142,7 @@ Value open_depthwise(Op& op) {
 Value pad_before_conv(Op& op) {
   if (!is_kernel_product(op) || !has_padding(op)) return {};
   const Ints none(op.result().rank() - 2);
-  return emit(ops::conv, {padded_image(op, 0), op.operand(1), op.operand(2)},
+  return emit(ops::conv, {padded_image(op, 0), op.operand(1), op.operand(ops::conv.bias)},
               op.attrs.with({attr::pads_before, none}).with({attr::pads_after, none}));
 }
 

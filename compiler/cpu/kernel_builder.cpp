@@ -1,8 +1,8 @@
 #include "compiler/cpu/kernel_builder.h"
-#include "compiler/cpu/tile_ops.h"
 
 #include <algorithm>
 
+#include "compiler/cpu/tile_ops.h"
 #include "compiler/ir/constants.h"
 
 namespace tessel::cpu {

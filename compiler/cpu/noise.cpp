@@ -21,17 +21,20 @@ constexpr size_t kMostDesignedTaps = 8;
 /// A factor this large makes a step out of a ramp. Scaling an image by 255 does not.
 constexpr double kSteep = 1000;
 
-// clang-format off
-/// Ops that change little when an operand does. Any op that is not known to be one notices noise.
-constexpr OpType kContinuous[] = {
-    ops::neg, ops::abs, ops::add, ops::sub, ops::mul, ops::maximum, ops::minimum, ops::exp, ops::erf, ops::sin, ops::cos, ops::atan, ops::sinh, ops::cosh, ops::tanh,
-    ops::asinh, ops::relu, ops::relu6, ops::sigmoid, ops::silu, ops::gelu, ops::gelu_tanh, ops::softplus, ops::hardsigmoid, ops::hardswish,
-    ops::isnan, ops::isinf,  // noise leaves a finite number finite
-    ops::reshape, ops::transpose, ops::broadcast, ops::slice, ops::concat, ops::pad, ops::update_slice, ops::split_heads, ops::concat_heads,
-    ops::gather, ops::gather_elements, ops::gather_nd, ops::scatter_elements, ops::scatter_nd,
-    ops::reduce_sum, ops::reduce_mean, ops::reduce_max, ops::reduce_min, ops::reduce_prod, ops::cumsum, ops::softmax, ops::max_pool, ops::avg_pool,
-    ops::matmul, ops::linear, ops::conv, ops::conv_transpose, ops::layer_norm, ops::rms_norm, ops::rotary, ops::sdpa};
-// clang-format on
+/// Whether the op changes little when any operand does. An op that is not known to be continuous notices noise.
+bool is_always_continuous(OpType op) {
+  // clang-format off
+  static constexpr OpType kOthers[] = {
+      ops::neg, ops::abs, ops::add, ops::sub, ops::mul, ops::maximum, ops::minimum, ops::exp, ops::erf, ops::sin,
+      ops::cos, ops::atan, ops::sinh, ops::cosh, ops::tanh, ops::asinh, ops::relu, ops::relu6, ops::sigmoid, ops::silu,
+      ops::gelu, ops::gelu_tanh, ops::softplus, ops::hardsigmoid, ops::hardswish,
+      ops::isnan, ops::isinf,  // noise leaves a finite number finite
+      ops::update_slice, ops::split_heads, ops::concat_heads, ops::cumsum, ops::softmax, ops::layer_norm,
+      ops::rms_norm, ops::rotary};
+  // clang-format on
+  return op->has(OpDef::kMovesData) || op->has(OpDef::kIndexed) || op->has(OpDef::kReduction) ||
+         op->has(OpDef::kPool) || op->has(OpDef::kMultiplies) || std::ranges::contains(kOthers, op);
+}
 
 enum class Sign : uint8_t { Unknown, NotNegative, ClearOfZero };
 
@@ -81,7 +84,7 @@ bool joins_branches(const Op& comparison) {
   return threshold && std::ranges::all_of(truth.users(), [&](const Op* user) {
            if (!user->is(ops::where) || user->operand(0) != truth) return false;
            const std::optional<double> one = value_at(user->operand(1), x, *threshold);
-           return one && one == value_at(user->operand(2), x, *threshold);
+           return one && one == value_at(user->operands().back(), x, *threshold);
          });
 }
 
@@ -96,7 +99,7 @@ bool is_continuous(const Op& op, size_t index) {
     const double exponent = op.operand(1) ? scalar_value(op.operand(1)).value_or(0) : 0;
     return (exponent >= 1 && exponent == std::floor(exponent)) || avoids_pole(0);
   }
-  return std::ranges::contains(kContinuous, op.def);
+  return is_always_continuous(op.def);
 }
 
 /// Whether each row of a norm holds whole images, and so the large pixels beside the noise that they cause.
@@ -120,7 +123,7 @@ bool is_layer(const Op& op) { return op.is(ops::linear, ops::conv, ops::conv_tra
 
 /// After such a bias no channel is exactly zero, whole, or equal to another.
 bool has_trained_bias(const Op& op) {
-  const Value bias = is_layer(op) ? op.operand(2) : Value();
+  const Value bias = is_layer(op) ? op.operand(ops::linear.bias) : Value();
   return bias && bias.weight() &&
          2 * static_cast<int64_t>(count_trained(read_weight(bias.weight()).reals())) > bias.elements();
 }
@@ -194,7 +197,7 @@ void NoiseReaders::Readers::add(const Readers& more) {
 
 NoiseReaders::Readers NoiseReaders::after(const Op& op) const {
   const OpType activation = op.attrs[attr::activation];
-  if (activation && !std::ranges::contains(kContinuous, activation)) return {Notices::Anything};
+  if (activation && !is_always_continuous(activation)) return {Notices::Anything};
   Readers all;
   for (Value result : op.results())
     if (readers_.contains(result) && is_float(result.dtype())) all.add(readers_.at(result));

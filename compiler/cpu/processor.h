@@ -15,8 +15,8 @@ struct Processor {
   std::string tuning;  // LLVM's name for it
 };
 
-/// An empty name stands for this machine.  Nothing if the processor lacks the vectors that
-/// generated code needs, and then its programs use the runtime's kernels only.
+/// An empty name stands for this machine. Returns nothing if the processor lacks the vectors that generated code needs.
+/// Its programs then use only the runtime's kernels.
 std::optional<Processor> find_processor(const std::string& name);
 /// Fails in that case too.
 Processor require_processor(const std::string& name);

@@ -23,8 +23,9 @@ Types infer_load(const OpCall& call, OperandTypes operands) {
 }
 
 Types infer_store(const OpCall& call, OperandTypes operands) {
-  check_access(call, operands, operands[2]->shape);
-  require(operands[0]->dtype == operands[2]->dtype, "cannot store {} in {}", *operands[2], *operands[0]);
+  const TensorType &tensor = *operands[ops::store.tensor], &tile = *operands[ops::store.tile];
+  check_access(call, operands, tile.shape);
+  require(tensor.dtype == tile.dtype, "cannot store {} in {}", tile, tensor);
   return {};
 }
 
@@ -46,8 +47,8 @@ Types infer_check_index(const OpCall& call, OperandTypes operands) {
 }
 
 Types infer_attend_block(const OpCall&, OperandTypes operands) {
-  for (const TensorType* tile : operands.first(6)) require_rank(*tile, 2, "a tile");
-  return {*operands[3], *operands[4], *operands[5]};
+  for (const TensorType* tile : operands.first(ops::attend_block.min_operands)) require_rank(*tile, 2, "a tile");
+  return {*operands[ops::attend_block.max], *operands[ops::attend_block.sum], *operands[ops::attend_block.values]};
 }
 
 Types infer_same(const OpCall&, OperandTypes operands) { return {*operands[0]}; }

@@ -73,18 +73,13 @@ Value decompose(Op& op) {
 }  // namespace
 
 AttendBlock AttendBlock::of(const Op& op) {
-  return {op.operand(0),
-          op.operand(1),
-          op.operand(2),
-          {op.operand(3), op.operand(4), op.operand(5)},
-          op.operand(6),
-          op.operand(7),
-          op.operand(8),
-          op.operand(9),
-          op.operand(10),
-          op.attrs[attr::softcap],
-          op.attrs[attr::transposed],
-          op.attrs[attr::base_two]};
+  const ops::AttendBlock& def = ops::attend_block;
+  return {op.operand(def.q),          op.operand(def.k),
+          op.operand(def.v),          {op.operand(def.max), op.operand(def.sum), op.operand(def.values)},
+          op.operand(def.visible),    op.operand(def.bias),
+          op.operand(def.keep),       op.operand(def.next_k),
+          op.operand(def.next_v),     op.attrs[attr::softcap],
+          op.attrs[attr::transposed], op.attrs[attr::base_two]};
 }
 
 RunningSoftmax AttendBlock::build() const {

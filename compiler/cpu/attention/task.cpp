@@ -1,8 +1,9 @@
 #include "compiler/cpu/attention/task.h"
-#include "compiler/cpu/tile_ops.h"
 
 #include <cmath>
 #include <numbers>
+
+#include "compiler/cpu/tile_ops.h"
 
 namespace tessel::cpu {
 namespace {
