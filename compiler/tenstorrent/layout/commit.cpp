@@ -251,7 +251,7 @@ void commit(Function& function, const Assignment& assignment, Candidates& candid
   // occasionally makes an op clash. A smaller budget leaves more room.
   for (const double budget : {0.95, 0.85, 0.6})
     if (succeeds(assignment, budget)) return;
-  // With no tensors in L1, an op's temporaries may take all of it.
+  // The budget limits temporaries too, and `update_cache` needs one even when all its tensors are in DRAM.
   require(succeeds(assign_dram(function, candidates), 1), "no plan fits in the L1 of {}", candidates.device.name);
   remarks.push_back(fmt::format("every tensor of {:?} stays in DRAM, as no other plan fits in L1", function.name));
 }

@@ -164,7 +164,7 @@ void check_layout(const Op& op, const Pins& pins, Candidates& candidates) {
          nearest_choices(op, pins, candidates));
   }
   require(pins.misses(interleaved({}, Buffer::Dram)) == 0 || std::ranges::all_of(op.results(), is_movable),
-          "its result must stay in DRAM, as it is used in a loop or stored as state");
+          "its result must stay in DRAM, as a loop uses it, or it is stored or returned");
 }
 
 }  // namespace
