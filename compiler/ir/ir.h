@@ -42,7 +42,7 @@ class Value {
   const Layout& layout() const { return type().layout; }
   void set_layout(const Layout& layout) const { storage_->type.layout = layout; }
   void set_padding(const Padding& padding) const { storage_->type.padding = padding; }
-  /// In each L1 bank, once planned.
+  /// In each L1 bank, or in the cpu's arena, once planned.
   std::optional<int64_t>& address() const { return storage_->address; }
 
   /// Unique in the function, and below `Function::value_count()`.

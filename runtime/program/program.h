@@ -10,7 +10,7 @@ inline constexpr ValueId kAbsent = -1;
 
 struct ValueInfo {
   TensorType type;
-  std::optional<int64_t> address{};  // in each L1 bank
+  std::optional<int64_t> address{};  // in each L1 bank, or in the arena of a `cpu` entry
   std::optional<int32_t> weight{};   // for a constant: its index in `Program::weights`
 };
 
