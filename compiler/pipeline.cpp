@@ -73,7 +73,8 @@ void run_pass(const Pass& pass, Module& module, Remarks& remarks) {
   pass.run(module, remarks);
   // A stage that `opt` runs out of turn does not count, but for `lower`, which changes the ops that a module may hold.
   const auto next = kStages.begin() + stage_number(module.stage);
-  if (pass.run == lower ? stage_number(module.stage) < stage_number(pass.name) : next != kStages.end() && &pass == &*next)
+  if (pass.run == lower ? stage_number(module.stage) < stage_number(pass.name)
+                        : next != kStages.end() && &pass == &*next)
     module.stage = pass.name;
   with_context([&] { return fmt::format("the pass '{}' left invalid IR", pass.name); }, [&] { verify(module); });
 }

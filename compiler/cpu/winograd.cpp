@@ -156,7 +156,7 @@ class Winograd {
     const Access points = points_of(products, batch_, grid_, side_, outputs_);
     const Box box = split_squares(kernel, points);
     const auto finish = [&](Value row, Value sums) {
-      if (const Value bias = conv_.operand(2))
+      if (const Value bias = conv_.operand(ops::conv.bias))
         sums = sums + kernel.load(Access::dense(bias, {outputs_}), {{box.starts[5]}, {box.sizes[5]}});
       if (conv_.attrs.has(attr::activation)) sums = emit(conv_.attrs[attr::activation], {sums});
       Values starts = box.starts;

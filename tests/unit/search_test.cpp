@@ -87,7 +87,7 @@ class Exhaustive {
   }
 
   std::vector<Op*> ops_;
-  Candidates candidates_{find_device("", kDevice), Breadth::Tuned, 64};
+  Candidates candidates_{find_device("", kDevice), Tuning::Tuned, 64};
   std::map<const Op*, std::unordered_map<Layouts, Ways, LayoutHash>> ways_;
   std::map<const Op*, std::unordered_map<Layouts, Choices, LayoutHash>> choices_;
 };

@@ -84,7 +84,7 @@ void OpCandidates::try_result(const Layout& result, Choices& choices, std::vecto
   if (pins.misses(result) > 0) return;
   for (TensorType& type : types_.results)
     if (type.layout.on_device()) type.layout = result.sharded() ? result : interleaved(type.layout, result.buffer);
-  const bool tuned = all_.breadth == Breadth::Tuned;
+  const bool tuned = all_.tuning == Tuning::Tuned;
   Choices found;
   std::string_view rule, config_fault;
   auto take = [&](const ProgramConfig& config) {
@@ -102,7 +102,7 @@ void OpCandidates::try_result(const Layout& result, Choices& choices, std::vecto
     // A convolution's smaller blocks are kept too, in case other tensors leave no room for the first.
     return !tuned && config.kind != "Conv2d";
   };
-  offer_configs(types_.call(all_.device, call_, pins.config), all_.breadth, [&](const ProgramConfig& offered) {
+  offer_configs(types_.call(all_.device, call_, pins.config), all_.tuning, [&](const ProgramConfig& offered) {
     if (!pins.pins_config()) return take(offered);
     if (const auto fault = mismatch(offered, pins.config); !fault.empty()) {
       config_fault = fault;
@@ -156,9 +156,9 @@ Choices OpCandidates::enumerate(const Layouts& operands, std::vector<Refusal>* r
   for (size_t i = 0; i < operands.size(); ++i) types_.operands[i].layout = operands[i];
   Choices choices;
   const TensorType result = types_.results.empty() ? TensorType() : types_.results.front();
-  const bool tuned = all_.breadth == Breadth::Tuned, tiled = result.layout.page == Page::Tile;
+  const bool tuned = all_.tuning == Tuning::Tuned, tiled = result.layout.page == Page::Tile;
   try_result(interleaved(result.layout, Buffer::Dram), choices, refusals);
-  if (all_.breadth == Breadth::Defaults || !result.layout.on_device() || (!tiled && !tuned)) return choices;
+  if (all_.tuning == Tuning::Defaults || !result.layout.on_device() || (!tiled && !tuned)) return choices;
   try_result(interleaved(result.layout, Buffer::L1), choices, refusals);
   if (!tiled || result.elements() == 0 || (result_reach(call_) != Reach::Sharded && !refusals)) return choices;
   if (tuned) {
@@ -218,7 +218,7 @@ const Layouts& Candidates::shardings(const TensorType& type) {
   const auto [known, is_new] =
       shardings_.try_emplace({height, width, type.layout.page == Page::Tile ? 0 : element_bytes(type.dtype)});
   if (is_new) {
-    if (breadth == Breadth::Tuned)
+    if (tuning == Tuning::Tuned)
       known->second = shortlist(type, device);
     else if (type.layout.page == Page::Tile)
       known->second = sharded_layouts(type, device);

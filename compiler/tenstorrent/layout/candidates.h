@@ -72,8 +72,8 @@ class OpCandidates {
 
 class Candidates {
  public:
-  Candidates(Device description, Breadth breadth, int64_t max_layouts)
-      : machine(std::move(description)), breadth(breadth), max_layouts_(max_layouts) {}
+  Candidates(Device description, Tuning tuning, int64_t max_layouts)
+      : machine(std::move(description)), tuning(tuning), max_layouts_(max_layouts) {}
 
   OpCandidates& of(const Op& op);
   /// The sharded layouts to try for a type, those on the most cores first. The search gets a few of each kind.
@@ -81,7 +81,7 @@ class Candidates {
 
   const Machine machine;
   const Device& device = machine.device;
-  const Breadth breadth;
+  const Tuning tuning;
   std::unordered_map<const Op*, Pins> pins;
 
  private:

@@ -32,14 +32,14 @@ void baseline(Module& module, Candidates& candidates, Remarks& remarks) {
 
 struct Policy {
   std::string_view name;
-  Breadth breadth;
+  Tuning tuning;
   void (*run)(Module&, Candidates&, Remarks&);
 };
 
 constexpr Policy kPolicies[] = {
-    {"search", Breadth::Tuned, search_layouts},
-    {"greedy", Breadth::Recipes, baseline<assign_greedily>},
-    {"dram", Breadth::Defaults, baseline<assign_dram>},
+    {"search", Tuning::Tuned, search_layouts},
+    {"greedy", Tuning::Recipes, baseline<assign_greedily>},
+    {"dram", Tuning::Defaults, baseline<assign_dram>},
 };
 
 }  // namespace
@@ -52,7 +52,7 @@ void choose_layouts(Module& module, Remarks& remarks) {
          fmt::join(kPolicies | std::views::transform(&Policy::name), ", "));
   }
   require(options.max_legal_layouts >= 0, "--max-legal-layouts cannot be negative");
-  Candidates candidates(find_device(options.target, options.device), policy->breadth, options.max_legal_layouts);
+  Candidates candidates(find_device(options.target, options.device), policy->tuning, options.max_legal_layouts);
   for (Function& function : module.entries) forget_layouts(function);
   apply_overrides(module, candidates, remarks);
   for (Function& function : module.entries) set_padding(function, candidates.device);

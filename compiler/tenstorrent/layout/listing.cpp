@@ -50,7 +50,7 @@ bool has_sound_operands(const Op& op, const Device& device) {
 
 void list_legal_layouts(Module& module, Remarks& remarks) {
   const Options& options = module.options;
-  Candidates candidates(find_device(options.target, options.device), Breadth::Tuned,
+  Candidates candidates(find_device(options.target, options.device), Tuning::Tuned,
                         std::max<int64_t>(options.max_legal_layouts, 0));
   for (const Function& function : module.entries) {
     for (const Op* op : function.all_ops()) {

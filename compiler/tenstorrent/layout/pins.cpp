@@ -153,8 +153,7 @@ std::string_view broken_rule(const Op& op, OpCandidates& pinned, const OperandOp
 }
 
 void check_layout(const Op& op, const Pins& pins, Candidates& candidates) {
-  require(candidates.breadth == Breadth::Tuned,
-          "only --layout-policy search can plan around a memory or program config");
+  require(candidates.tuning == Tuning::Tuned, "only --layout-policy search can plan around a memory or program config");
   OpCandidates& pinned = candidates.of(op);
   OperandOptions options(op, pinned, candidates);
   const bool has_matrix = is_product(op) && op.operand(1).weight() && op.operand(1).rank() == 2;

@@ -41,12 +41,12 @@ class MatmulConfigs {
   explicit MatmulConfigs(const DeviceCall& call)
       : call_(call), product_(Product::of(call)), a_(call.in().layout), result_(call.out().layout) {}
 
-  void offer(Breadth breadth, const Take& take) const {
-    if (breadth != Breadth::Tuned && result_.sharded()) {
+  void offer(Tuning tuning, const Take& take) const {
+    if (tuning != Tuning::Tuned && result_.sharded()) {
       take(recipe());
       return;
     }
-    const bool tuned = breadth == Breadth::Tuned;
+    const bool tuned = tuning == Tuning::Tuned;
     const int64_t depth = a_.sharded() ? std::gcd(product_.k, shard_tiles(a_).width) : product_.k;
     const Ints steps =
         tuned ? divisors_near(depth, {a_.sharded() ? depth : 32, 16, 8, 4, 2, 1}) : divisors_near(depth, {4, 1});
@@ -192,7 +192,7 @@ ProgramConfig sharded_norm(const DeviceCall& call) {
   return on_grid("ShardedNorm", layout.grid, {{"block_h", height}, {"block_w", width}, {"subblock_w", subblock}});
 }
 
-void offer_conv(const DeviceCall& call, Breadth breadth, const Take& take) {
+void offer_conv(const DeviceCall& call, Tuning tuning, const Take& take) {
   const int64_t rows = shard_tiles(call.out().layout).height;
   for (int64_t block : divisors_near(rows, {rows, 64, 32, 16, 8, 4, 2, 1})) {
     for (const auto& [activations, weights] : {std::pair(1, 1), std::pair(1, 0), std::pair(0, 1), std::pair(0, 0)}) {
@@ -200,7 +200,7 @@ void offer_conv(const DeviceCall& call, Breadth breadth, const Take& take) {
                               {"enable_act_double_buffer", activations},
                               {"enable_weights_double_buffer", weights}};
       if (take({"Conv2d", fields.with({"full_inner_dim", 0})})) return;
-      if (breadth == Breadth::Tuned && call.in().layout.sharding == Sharding::Block &&
+      if (tuning == Tuning::Tuned && call.in().layout.sharding == Sharding::Block &&
           take({"Conv2d", fields.with({"full_inner_dim", 1})}))
         return;
     }
@@ -210,27 +210,27 @@ void offer_conv(const DeviceCall& call, Breadth breadth, const Take& take) {
 }  // namespace
 
 const ConfigFamily kProductConfigs{{"Matmul2D", "Matmul1D", "MatmulBatched", "MatmulDramSharded"},
-                                   [](const DeviceCall& call, Breadth breadth, const Take& take) {
-                                     if (breadth != Breadth::Defaults || !take({}))
-                                       MatmulConfigs(call).offer(breadth, take);
+                                   [](const DeviceCall& call, Tuning tuning, const Take& take) {
+                                     if (tuning != Tuning::Defaults || !take({}))
+                                       MatmulConfigs(call).offer(tuning, take);
                                    }};
 
-const ConfigFamily kSdpaConfigs{{"Sdpa"}, [](const DeviceCall& call, Breadth breadth, const Take& take) {
-                                  if (breadth == Breadth::Tuned || !take({})) offer_sdpa(call, take);
+const ConfigFamily kSdpaConfigs{{"Sdpa"}, [](const DeviceCall& call, Tuning tuning, const Take& take) {
+                                  if (tuning == Tuning::Tuned || !take({})) offer_sdpa(call, take);
                                 }};
 
-const ConfigFamily kNormConfigs{{"ShardedNorm"}, [](const DeviceCall& call, Breadth, const Take& take) {
+const ConfigFamily kNormConfigs{{"ShardedNorm"}, [](const DeviceCall& call, Tuning, const Take& take) {
                                   take(call.in().layout.sharded() ? sharded_norm(call) : ProgramConfig());
                                 }};
 
-const ConfigFamily kConvConfigs{{"Conv2d"}, [](const DeviceCall& call, Breadth breadth, const Take& take) {
-                                  if (call.out().layout.sharded()) return offer_conv(call, breadth, take);
+const ConfigFamily kConvConfigs{{"Conv2d"}, [](const DeviceCall& call, Tuning tuning, const Take& take) {
+                                  if (call.out().layout.sharded()) return offer_conv(call, tuning, take);
                                   take({});
                                 }};
 
-void offer_configs(const DeviceCall& call, Breadth breadth, const Take& take) {
+void offer_configs(const DeviceCall& call, Tuning tuning, const Take& take) {
   const DeviceOp* record = find_device_op(call.op.def);
-  if (record && record->configs) return record->configs->offer(call, breadth, take);
+  if (record && record->configs) return record->configs->offer(call, tuning, take);
   take({});
 }
 

@@ -226,7 +226,7 @@ void fall_back_on_greedy(Function& function, const Op& failed_at, Candidates& ca
   remarks.push_back(fmt::format(
       "the layout search falls back on the greedy policy for {:?}, as none of its plans has room in L1 for {}",
       function.name, describe(failed_at)));
-  Candidates unsharded(candidates.device, Breadth::Recipes, 0);
+  Candidates unsharded(candidates.device, Tuning::Recipes, 0);
   commit(function, assign_greedily(function, unsharded), unsharded, remarks);
 }
 
