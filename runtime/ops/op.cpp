@@ -47,6 +47,8 @@ Kernel for_any_result(const OpSemantics& def, Kernel kernel) {
   return [&def, kernel = std::move(kernel)](const OpCall& call, TensorSpan operands, TensorSpan results) {
     if (!results.empty() && std::ranges::none_of(results, &Tensor::elements)) return;
     if (call.has(OpDef::kAnyResult)) return kernel(call, operands, results);
+    const bool only_copies = call.has(OpDef::kMovesData) || call.is(ops::update_slice);
+    if (only_copies && results[0].dtype() == operands[0].dtype()) return kernel(call, operands, results);
     run_converting(kernel, call, def, operands, results);
   };
 }
