@@ -4,6 +4,7 @@ channels:
 dependencies:
   # Toolchain
   - gxx=16.2
+  - sysroot_linux-64=2.34 # the oldest glibc that the x86-64 archive runs on
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
