@@ -73,7 +73,9 @@ class Parser {
                  [&] {
                    while (in_.skip_lines()) declaration();
                    require(!module_.entries.empty(), "expected a 'func'");
-                   if (!names_stage_ && uses_device(module_)) module_.stage = "lower";
+                   // Text that was written by hand, or by an earlier `opt`, may not say so.
+                   if (stage_number(module_.stage) < stage_number("lower") && uses_device(module_))
+                     module_.stage = "lower";
                    verify(module_);
                  });
     return std::move(module_);
@@ -83,7 +85,6 @@ class Parser {
   void declaration() {
     if (in_.accept("module")) {
       const Attributes attrs = attributes();
-      names_stage_ = attrs.has("stage");
       read_field(attrs, "stage", module_.stage);
       Options::for_each(module_.options, [&](std::string_view name, auto& field) { read_field(attrs, name, field); });
     } else if (in_.accept("state")) {
@@ -352,7 +353,6 @@ class Parser {
 
   Scanner in_;
   Module module_;
-  bool names_stage_ = false;
   Symbols<std::shared_ptr<const MappedFile>> files_{"$"};
   Symbols<Weight> weights_{"@"};
   Symbols<Value> values_{"%"};

@@ -41,6 +41,7 @@ class TenstorrentTarget : public Target {
   void check_plan(const Module& module) const override { tessel::check_plan(module); }
   void check_lowered(const Op& op) const override {
     require(!op.has(OpDef::kCpuOnly), "only the cpu target has generated kernels");
+    require(!op.touches_device() || op.is(ops::return_) || find_device_op(op.def), "the device has no such op");
   }
 
   std::span<const Pass> passes() const override { return kPasses; }

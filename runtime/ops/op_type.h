@@ -30,7 +30,7 @@ struct OpDef {
     kMultiplies = 1 << 7,  // sums up products of its first operands
     kPool = 1 << 8,
     kIndexed = 1 << 9,  // its second operand says where in the first it reads or writes
-    // `lower` brings these in, so no earlier stage may hold them:
+    // `lower` brings these in, for one target each:
     kDeviceOnly = 1 << 10,
     kCpuOnly = 1 << 11,
     // Callers may hand a kernel results of any dtype. The registry converts them, so that the kernel sees the dtypes

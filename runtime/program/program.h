@@ -45,7 +45,7 @@ struct AttentionRecord {
   std::string source;  // the ONNX node of its softmax
   bool causal = false;
   int64_t kv_heads = 0;
-  std::string lowered_as;  // ops::sdpa, ops::sdpa_decode or "decomposed"
+  std::string lowered_as;  // "sdpa", "sdpa_decode" or "decomposed"
   std::string why;         // if decomposed
 };
 

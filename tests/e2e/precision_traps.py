@@ -91,6 +91,18 @@ def offsets_that_cancel_after_a_layer(g):
 
 
 @trap
+def norms_that_see_an_offset_of_the_image(g):
+    def convolved(**attributes):
+        return g.conv(
+            measured(g, np.float32([1, 2, -1, 0]).reshape(4, 1, 1, 1), 1, 4, 3, 12, 12), 5, 3, 3, 3, **attributes
+        )
+
+    yield g.InstanceNormalization(convolved(strides=[2, 2], auto_pad="SAME_UPPER"), np.ones(5, np.float32), g.weight(5))
+    yield from (g.Softmax(convolved(pads=[0, 0, 2, 2])), g.Softmax(convolved(), axis=0))
+    yield g.LayerNormalization(g.Transpose(convolved(), perm=[1, 2, 3, 0]), np.ones(4, np.float32))
+
+
+@trap
 def distances_to_centroids(g):
     x, centroids = measured(g, 12, 0.2, 33, 5), 12 + 0.2 * g.weight(5, 9)
     lengths = g.ReduceSum(g.Mul(x, x), [1])

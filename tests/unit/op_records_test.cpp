@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <set>
+#include <utility>
 
 #include "compiler/ir/text.h"
+#include "compiler/ir/verifier.h"
 #include "compiler/tenstorrent/device.h"
 #include "compiler/tenstorrent/ops/device_op.h"
 #include "runtime/core/error.h"
@@ -32,8 +34,11 @@ TEST(Ops, TakeOnlyTheAttributesThatTheyDeclare) {
 TEST(Ops, BelongToTheirStages) {
   constexpr std::string_view kUpload = "to_device %x {dtype = \"bf16\"} : bf16[1,1,4,8]<tile, dram>";
   EXPECT_NO_THROW(parsing(kUpload, "module {stage = \"lower\"}")());
-  EXPECT_THAT(parsing(kUpload, "module {stage = \"fuse\"}"),
-              ThrowsMessage<Error>(HasSubstr("before the stage 'lower'")));
+  Module early = parse_module(fmt::format("func @f(%x: f32[1,1,4,8]) {{\n%y = {}\nreturn %y\n}}", kUpload));
+  EXPECT_EQ(std::exchange(early.stage, "fuse"), "lower");
+  EXPECT_THAT([&] { verify(early); }, ThrowsMessage<Error>(HasSubstr("before the stage 'lower'")));
+  EXPECT_THAT(parsing("reduce_prod %x {axes = [0]} : f32[1,1,4,8]<tile, dram>"),
+              ThrowsMessage<Error>(HasSubstr("has no such op")));
   EXPECT_THAT(parsing(kUpload, "module {stage = \"lower\", target = \"cpu\"}"),
               ThrowsMessage<Error>(HasSubstr("has no device")));
   EXPECT_THAT(parsing("exp2 %x"), ThrowsMessage<Error>(HasSubstr("only in the body of a kernel")));

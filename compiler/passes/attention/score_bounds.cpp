@@ -61,9 +61,10 @@ bool ScoreBounds::are_within(const Attention& attention, double limit) {
 double ScoreBounds::largest_element(Value x) {
   // Rotary tables are too large to have a range, and are read in rows.
   Value table = x;
-  while (table.op() && (is_movement(table.op()) || is_gather(*table.op()) || table.op()->is(ops::slice, ops::cast)))
+  while (table.op() && is_float(table.dtype()) &&
+         (is_movement(table.op()) || is_gather(*table.op()) || table.op()->is(ops::slice, ops::cast)))
     table = table.op()->operand(0);
-  if (table.weight() && table.elements() > 0 && is_float(table.dtype()) && is_float(x.dtype()))
+  if (table.weight() && table.elements() > 0 && is_float(table.dtype()))
     return largest(emit(ops::abs, {cast(table, DType::F32)}));
   if (!ranges_) ranges_.emplace(block_);
   return magnitude(ranges_->of(x));

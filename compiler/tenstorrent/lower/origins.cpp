@@ -33,7 +33,10 @@ double largest_offset(Interval constant) {
 }
 
 bool pads_with_zeros(const Op& layer) {
-  return layer.attrs.has(attr::pads_before) && std::ranges::max(layer.attrs[attr::pads_before]) > 0;
+  const auto pads = [&](const Key<Ints>& side) {
+    return layer.attrs.has(side) && std::ranges::max(layer.attrs[side]) > 0;
+  };
+  return pads(attr::pads_before) || pads(attr::pads_after);
 }
 
 bool looks_up_embedding(const Op& op) {

@@ -50,11 +50,20 @@ Value spelled_out(Op& op, bool in_f32) {
 
 int64_t axis_of(const Op& op) { return op.attrs.get(attr::axis, op.result().rank() - 1); }
 
-/// The convolution, if a norm is all that reads its result and it has no activation.
-Op* sole_convolution(Value x) {
+/// The convolution before a norm or a softmax, if adding a number to a channel of one of its images changes nothing.
+Op* convolution_blind_to_offsets(const Op& norm) {
+  Value x = norm.operand(0);
+  const View view = View::trace(x);
   while (x.only_user() && is_movement(x.op())) x = x.op()->operand(0);
-  Op* layer = x.only_user() ? x.defined_by(ops::conv) : nullptr;
-  return layer && !layer->attrs.has(attr::activation) ? layer : nullptr;
+  Op* layer = x.only_user() && x == view.source ? x.defined_by(ops::conv) : nullptr;
+  const auto axes = view.axes();
+  if (!layer || !axes || norm.operand(ops::layer_norm.residual) || layer->attrs.has(attr::activation) ||
+      pads_with_zeros(*layer))
+    return nullptr;
+  const auto is_spatial = [&](Factor factor) {
+    return factor.size * factor.stride <= x.elements() / x.dim(0) / x.dim(1);
+  };
+  return std::ranges::all_of((*axes)[axis_of(norm)], is_spatial) ? layer : nullptr;
 }
 
 }  // namespace
@@ -75,8 +84,7 @@ void take_off_offsets(Function& function) {
   });
   for (Op* op : ops) {
     // An image can lose its offsets before the convolution instead, which then stays on the device.
-    if (Op* layer = op->operand(ops::layer_norm.residual) ? nullptr : sole_convolution(op->operand(0));
-        layer && origins.of(layer->operand(0)).raw) {
+    if (Op* layer = convolution_blind_to_offsets(*op); layer && origins.of(layer->operand(0)).raw) {
       const Builder builder(*layer);
       const Value image = layer->operand(0);
       layer->set_operand(0, image - reduce(ops::reduce_mean, image, int_range(2, image.rank())));
