@@ -3,7 +3,8 @@
 
 PP-OCRv4 comes with RapidOCR, which runs as usual but for the inference of its detector and recogniser.
 DETR is downloaded and exported if FOLDER lacks it. A target may carry flags, as in "n150 --activations=f32".
-The target "bf16" is ONNX Runtime with plain bf16 rounding, and "noise" is ONNX Runtime on pixels that are up to one level off.
+The target "bf16" is ONNX Runtime with plain bf16 rounding.
+The target "noise" is ONNX Runtime on pixels that are up to one level off.
 """
 
 from __future__ import annotations
