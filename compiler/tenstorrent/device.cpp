@@ -8,7 +8,7 @@ Device find_device(std::string_view target, std::string_view description) {
   Device device = description.empty() ? builtin_device(target) : parse_device(description);
   const bool is_blackhole = device.arch == "blackhole";
   CostConstants costs{
-#define COST(name, wormhole, blackhole, ...) {#name, is_blackhole ? double{blackhole} : double{wormhole}},
+#define COST(name, wormhole, blackhole, ...) {#name, std::array<double, 2>{wormhole, blackhole}[is_blackhole]},
 #include "compiler/tenstorrent/cost/constants_table.h"
 #undef COST
   };
