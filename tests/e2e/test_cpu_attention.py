@@ -152,3 +152,11 @@ def test_scores_may_reach_a_floor_or_a_ceiling(op, bound, rng, tmp_path):
     x = whole_numbers(rng, 8, 8)
     x["q"][..., 0], x["k"][..., 0] = 2, bound
     assert relative_error(compile_model(g.model(), tmp_path).run(x)[0], reference(g.model(), x)[0]) < 2e-5
+
+
+def test_overlapping_tasks_give_the_same_bits_in_any_order(tmp_path, rng):
+    x = {name: rng.standard_normal((1, 1, 131, 32), np.float32) for name in "qkv"}
+    first = run_sdpa(x, {"scale": 0.2, "band_low": -37, "band_high": 0}, tmp_path)
+    program = compile_model(tmp_path / "sdpa.ir", tmp_path)
+    for threads in (1, 2, 3, 5, 8):
+        assert np.array_equal(program.run(x, "--threads", threads)[0], first)

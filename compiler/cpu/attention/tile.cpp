@@ -218,7 +218,13 @@ class AttentionTiler {
   void store(KernelBuilder& kernel, const AttentionTask& task, const Access& target, Value column, Value rows) const {
     Values starts = task.row_starts();
     starts.push_back(column);
-    kernel.store(target, starts, reshape(rows, {1, blocking_.heads, blocking_.queries, rows.dim(1)}));
+    const Value tile = reshape(rows, {1, blocking_.heads, blocking_.queries, rows.dim(1)});
+    const int64_t rest = a_.queries() % blocking_.queries;
+    if (rest == 0 || !starts[2]) return kernel.store(target, starts, tile);
+    // The last two tasks overlap, and may round a row differently, so only the last stores the rows that they share.
+    const Value overlaps = emit(ops::equal, {starts[2], kernel.index(a_.queries() - rest - blocking_.queries)});
+    kernel.when(overlaps, [&] { kernel.store(target, starts, slice(tile, 2, 0, rest)); });
+    kernel.when(emit(ops::not_, {overlaps}), [&] { kernel.store(target, starts, tile); });
   }
 
   Op& op_;
