@@ -75,8 +75,8 @@ class GoldenTtnn:
         if isinstance(values, list | tuple):
             return tuple(Tensor(part, dtype, self.device) for part in values)
         result = Tensor(values, dtype, self.device)
-        if name == "reshape":
-            result.values = values  # a view, which the cache ops write through
+        if name in ("reshape", "paged_fill_cache", "paged_update_cache"):
+            result.values = values  # these give their operand's own buffer
         return (result, (options["weight_tensor"], options["bias_tensor"])) if name == "conv2d" else result
 
     def from_torch(self, values: torch.Tensor, dtype: ttnn.DataType, **_: Any) -> Tensor:

@@ -70,13 +70,14 @@ def test_a_trace(card, tmp_path):
     check(card, [next(examples())], tmp_path, trace=True)
 
 
-def test_caches_carry_a_text_across_entries(card, tmp_path):
+@pytest.mark.parametrize("trace", [False, True])
+def test_caches_carry_a_text_across_entries(card, trace, tmp_path):
     models, folders = [Decoder(traits).model() for traits in ("position_ids", "window", "alibi")], []
     for index, model in enumerate(models):
         onnx.save(model, path := tmp_path / f"{index}.onnx")
         flags = f"--target={card}", "--kv-cache=90", "--prefill-chunk=32", "--dim=batch=2"
         folders.append(set_calls(export(path, tmp_path / str(index), *flags), CHUNKED_TEXT))
-    for model, results in zip(models, simulate(card, folders), strict=True):
+    for model, results in zip(models, simulate(card, folders, trace), strict=True):
         for [logits], expected in zip(results, logits_of_chunked_text(model), strict=True):
             assert relative_error(logits.reshape(2, -1), expected) < 0.03
 

@@ -79,6 +79,10 @@ bool has_host_form(const Op& op) {
 /// A few columns may each be a quantity of its own. Among many, a stray one is chance.
 bool is_many(int64_t count, int64_t columns) { return count > (columns <= kFewColumns ? 0 : columns / 4); }
 
+bool is_whole(Value constant) {
+  return std::ranges::all_of(read_weight(constant.weight()).reals(), [](double x) { return x == std::trunc(x); });
+}
+
 /// The typical size of a layer's result, without its bias, for inputs of size 1.
 double gain_of_layer(const Op& op) {
   if (!has_weights(op)) return 1;
@@ -262,8 +266,9 @@ class Analysis {
       return fmt::format("its input may have an offset, which only {} takes off", describe(*uses.centring));
     if ((is_large_and_raw(layer.operand(0)) || origins_.of(layer.operand(0)).offset_layer) && takes_differences(layer))
       return "it takes differences of its input, which may have an offset";
-    if (is_last && has_weights(layer) && largest_offset(ranges_.of(layer.operand(1))) > kLargestWhole)
-      return "its weights are numbers for an output that bf16 cannot hold";
+    if (is_last && has_weights(layer) && largest_offset(ranges_.of(layer.operand(1))) > kLargestWhole &&
+        is_whole(layer.operand(1)))
+      return "its weights are whole numbers for an output that bf16 cannot hold";
     return {};
   }
 
