@@ -85,8 +85,8 @@ struct Forest {
 
 /// Whether each row passes each node's test, as `[rows,nodes]`.
 Value node_tests(Node& n) {
-  constexpr std::array kComparisons{ops::less_equal, ops::less,  ops::greater_equal,
-                                    ops::greater,    ops::equal, ops::not_equal};
+  constexpr OpType kComparisons[] = {ops::less_equal, ops::less,  ops::greater_equal,
+                                     ops::greater,    ops::equal, ops::not_equal};
   const Value x = gather(n.input(), index_list(n.input(), n.ints("nodes_featureids")), 1);
   const Value modes = n.tensor("nodes_modes"), splits = n.tensor("nodes_splits");
   Value passes = filled(modes, x.shape(), 0);
@@ -105,7 +105,7 @@ Value node_tests(Node& n) {
     passes = scatter_along(passes, index_list(x, owners), hits, 1, ops::maximum);
   }
   passes = cast(passes, DType::Bool);
-  for (size_t mode = 0; mode < kComparisons.size(); ++mode) {
+  for (size_t mode = 0; mode < std::size(kComparisons); ++mode) {
     passes = where(apply(ops::equal, modes, mode), emit(kComparisons[mode], {x, splits}), passes);
   }
   const Value if_missing = index_list(x, n.ints("nodes_missing_value_tracks_true", Ints{0}));
