@@ -55,7 +55,7 @@ bool makes_whole(const Op& op) {
 bool is_index(const Op& op, size_t operand) {
   if (op.is(ops::embedding, ops::checked_index)) return operand == 0;
   if (op.is(ops::update_slice)) return operand == 2;
-  return operand == 1 && (is_gather(op) || op.is(ops::gather_nd, ops::scatter_nd, ops::scatter_elements));
+  return operand == 1 && op.has(OpDef::kIndexed);
 }
 
 bool compares(const Op& op) {

@@ -9,11 +9,11 @@
 namespace tessel::rules {
 namespace {
 
-constexpr size_t kMask = 3;
-constexpr size_t kSink = 6;
-constexpr size_t kPosition = 7;
-constexpr size_t kDecodeSink = 4;
-constexpr size_t kDecodePositions = 5;
+constexpr size_t kMask = ops::sdpa.bias;
+constexpr size_t kSink = ops::sdpa.sink;
+constexpr size_t kPosition = ops::sdpa.position;
+constexpr size_t kDecodeSink = ops::sdpa_decode.sink;
+constexpr size_t kDecodePositions = ops::sdpa_decode.positions;
 
 std::string_view attention_fault(const DeviceCall& call, const TensorType* position) {
   const auto fits = [&](const TensorType& type) {

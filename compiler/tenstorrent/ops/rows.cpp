@@ -136,26 +136,31 @@ Op& place_gather(Placer& on, const Op& op) {
       op, {in_dtype_of_result(on, op), on.indices(op.operand(ops::gather_elements.indices), size, Page::Tile)});
 }
 
+DeviceOp norm_record(OpType op, std::string_view call) {
+  return {.op = op,
+          .place = place_norm,
+          .operands = Sharded,
+          .results = Sharded,
+          .legal = norm,
+          .configs = &kNormConfigs,
+          .cost = costs::norm,
+          .call = call};
+}
+
+DeviceOp reduction_record(OpType op, Integers integers, std::string_view call) {
+  return {
+      .op = op, .place = place_along_axes, .integers = integers, .legal = reduce, .cost = costs::reduce, .call = call};
+}
+
 }  // namespace
 
 DeviceOps row_ops() {
   return {
-      {.op = ops::layer_norm,
-       .place = place_norm,
-       .operands = Sharded,
-       .results = Sharded,
-       .legal = norm,
-       .configs = &kNormConfigs,
-       .cost = costs::norm,
-       .call = "ttnn.layer_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
-      {.op = ops::rms_norm,
-       .place = place_norm,
-       .operands = Sharded,
-       .results = Sharded,
-       .legal = norm,
-       .configs = &kNormConfigs,
-       .cost = costs::norm,
-       .call = "ttnn.rms_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"},
+      norm_record(
+          ops::layer_norm,
+          "ttnn.layer_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"),
+      norm_record(ops::rms_norm,
+                  "ttnn.rms_norm({0}, epsilon={epsilon}, weight={1}, bias={2}, residual_input_tensor={3}, {configs})"),
       {.op = ops::softmax,
        .place = place_softmax,
        .operands = Sharded,
@@ -163,29 +168,14 @@ DeviceOps row_ops() {
        .legal = softmax,
        .cost = costs::softmax,
        .call = "ttnn.softmax({0}, dim={axis}, numeric_stable=True, {memory}, compute_kernel_config={compute})"},
-      {.op = ops::reduce_sum,
-       .place = place_along_axes,
-       .integers = Integers::MayWrap,
-       .legal = reduce,
-       .cost = costs::reduce,
-       .call = "ttnn.sum({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
-      {.op = ops::reduce_mean,
-       .place = place_along_axes,
-       .legal = reduce,
-       .cost = costs::reduce,
-       .call = "ttnn.mean({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
-      {.op = ops::reduce_max,
-       .place = place_along_axes,
-       .integers = Integers::Yes,
-       .legal = reduce,
-       .cost = costs::reduce,
-       .call = "ttnn.max({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
-      {.op = ops::reduce_min,
-       .place = place_along_axes,
-       .integers = Integers::Yes,
-       .legal = reduce,
-       .cost = costs::reduce,
-       .call = "ttnn.min({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"},
+      reduction_record(ops::reduce_sum, Integers::MayWrap,
+                       "ttnn.sum({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"),
+      reduction_record(ops::reduce_mean, Integers::No,
+                       "ttnn.mean({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"),
+      reduction_record(ops::reduce_max, Integers::Yes,
+                       "ttnn.max({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"),
+      reduction_record(ops::reduce_min, Integers::Yes,
+                       "ttnn.min({0}, dim={axes}, keepdim=True, {memory}, compute_kernel_config={compute})"),
       {.op = ops::cumsum,
        .place = place_along_axes,
        .integers = Integers::MayWrap,

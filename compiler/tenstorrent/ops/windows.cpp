@@ -135,6 +135,18 @@ Verdict pool(const DeviceCall& call) {
                    (4 * std::min<int64_t>(columns, 8) + 2 * columns + 6) * kBf16Tile + 2 * index_bytes(call));
 }
 
+DeviceOp pool_record(OpType op, std::string_view call) {
+  return {.op = op,
+          .place = Placer::pool,
+          .converts = true,
+          .operands = Sharded,
+          .results = Sharded,
+          .pages = Pages::Any,
+          .legal = pool,
+          .cost = costs::pool,
+          .call = call};
+}
+
 }  // namespace
 
 Layout window_result(const DeviceCall& call, const Layout& image) {
@@ -165,24 +177,8 @@ DeviceOps window_ops() {
                "dilation={dilations}, groups={groups=1}, dtype={dtype}, slice_config=ttnn.Conv2dL1FullSliceConfig, "
                "conv_config={conv_config}, "
                "compute_config={compute})"},
-      {.op = ops::max_pool2d,
-       .place = Placer::pool,
-       .converts = true,
-       .operands = Sharded,
-       .results = Sharded,
-       .pages = Pages::Any,
-       .legal = pool,
-       .cost = costs::pool,
-       .call = "ttnn.max_pool2d({0}, {pool}, dilation={dilations}, {pool_result})"},
-      {.op = ops::avg_pool2d,
-       .place = Placer::pool,
-       .converts = true,
-       .operands = Sharded,
-       .results = Sharded,
-       .pages = Pages::Any,
-       .legal = pool,
-       .cost = costs::pool,
-       .call = "ttnn.avg_pool2d({0}, {pool}, count_include_pad={count_pads?}, {pool_result})"},
+      pool_record(ops::max_pool2d, "ttnn.max_pool2d({0}, {pool}, dilation={dilations}, {pool_result})"),
+      pool_record(ops::avg_pool2d, "ttnn.avg_pool2d({0}, {pool}, count_include_pad={count_pads?}, {pool_result})"),
   };
 }
 
